@@ -1,0 +1,25 @@
+//! A trace in memory: typed ids, integer nanoseconds, interned text. Knows no file format.
+
+mod args;
+mod builder;
+mod calls;
+mod events;
+mod host;
+mod ids;
+mod strings;
+mod trace;
+mod warnings;
+
+pub use args::{ArgStore, ArgValue, Args, Shape};
+pub use builder::{NewCall, NewOp, NewSync, TraceBuilder};
+pub use calls::CallKind;
+pub use events::*;
+pub use ids::*;
+pub use strings::{Strings, Sym};
+pub use trace::{Metadata, Trace};
+pub use warnings::{Warning, WarningCode, Warnings};
+
+pub use crate::units::{Nanos, Span};
+
+pub type Map<K, V> = foldhash::HashMap<K, V>;
+pub type Set<T> = foldhash::HashSet<T>;

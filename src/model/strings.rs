@@ -1,0 +1,88 @@
+use std::hash::{BuildHasher, Hasher};
+use std::ops::Index;
+
+use foldhash::fast::RandomState;
+use hashbrown::HashTable;
+
+use super::{Id, define_id};
+
+define_id!(/** Interned text: equal ids mean equal text. */ Sym);
+
+/// Every distinct text of a trace, stored once.
+#[derive(Debug)]
+pub struct Strings {
+    text: String,
+    /// Where each string starts in `text`, and where the last ends.
+    bounds: Vec<usize>,
+    /// Whether each string is free of backslashes and control characters.
+    plain: Vec<bool>,
+    table: HashTable<Sym>,
+    hasher: RandomState,
+}
+
+impl Default for Strings {
+    fn default() -> Self {
+        Self {
+            text: String::new(),
+            bounds: vec![0],
+            plain: Vec::new(),
+            table: HashTable::new(),
+            hasher: RandomState::default(),
+        }
+    }
+}
+
+fn hash(state: &RandomState, bytes: &[u8]) -> u64 {
+    let mut hasher = state.build_hasher();
+    hasher.write(bytes);
+    hasher.finish()
+}
+
+impl Strings {
+    /// Takes bytes so that a reader need not validate text that it has seen before.
+    #[inline]
+    pub fn find(&self, bytes: &[u8]) -> Option<Sym> {
+        self.table.find(hash(&self.hasher, bytes), |&sym| self.bytes(sym) == bytes).copied()
+    }
+
+    /// Finds only text with no backslash or control character, which escaping leaves unchanged.
+    #[inline]
+    pub fn find_plain(&self, bytes: &[u8]) -> Option<Sym> {
+        self.find(bytes).filter(|sym| self.plain[sym.index()])
+    }
+
+    pub fn intern(&mut self, text: &str) -> Sym {
+        if let Some(known) = self.find(text.as_bytes()) {
+            return known;
+        }
+        let sym = Sym::at(self.len());
+        self.text.push_str(text);
+        self.bounds.push(self.text.len());
+        self.plain.push(!text.bytes().any(|byte| byte < b' ' || byte == b'\\'));
+        let Self { text: all, bounds, table, hasher, .. } = self;
+        table.insert_unique(hash(hasher, text.as_bytes()), sym, |old| {
+            hash(hasher, &all.as_bytes()[bounds[old.index()]..bounds[old.index() + 1]])
+        });
+        sym
+    }
+
+    #[inline]
+    pub fn bytes(&self, sym: Sym) -> &[u8] {
+        &self.text.as_bytes()[self.bounds[sym.index()]..self.bounds[sym.index() + 1]]
+    }
+
+    pub fn len(&self) -> usize {
+        self.bounds.len() - 1
+    }
+
+    pub fn memory(&self) -> usize {
+        self.text.len() + self.len() * 16
+    }
+}
+
+impl Index<Sym> for Strings {
+    type Output = str;
+    fn index(&self, sym: Sym) -> &str {
+        &self.text[self.bounds[sym.index()]..self.bounds[sym.index() + 1]]
+    }
+}
