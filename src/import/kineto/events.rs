@@ -1,0 +1,398 @@
+//! Gives scanned events their meaning, and adds them to the trace.
+
+use super::header::Header;
+use super::scanner::Event;
+use super::tracks::{Label, Tracks, label_text};
+use crate::model::*;
+use crate::protocol::LoadOptions;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Category {
+    Host(HostKind),
+    Gpu(OpKind),
+    Sync,
+    Autograd,
+    /// Drawn on a track of its own, and otherwise ignored.
+    Aside,
+    /// The span of the recording itself.
+    Recording,
+}
+
+impl Category {
+    fn named(name: &str) -> Self {
+        match name.to_ascii_lowercase().as_str() {
+            "python_function" => Self::Host(HostKind::Python),
+            "cpu_op" | "operator" => Self::Host(HostKind::Operator),
+            "user_annotation" => Self::Host(HostKind::Range),
+            "cuda_runtime" | "cuda_driver" | "runtime" => Self::Host(HostKind::Call),
+            "kernel" => Self::Gpu(OpKind::Kernel),
+            "gpu_memcpy" | "memcpy" => Self::Gpu(OpKind::Copy),
+            "gpu_memset" | "memset" => Self::Gpu(OpKind::Fill),
+            // Longpole's own exports use this for a graph traced as one block.
+            "gpu_graph" => Self::Gpu(OpKind::Graph),
+            "cuda_sync" => Self::Sync,
+            "fwdbwd" | "forward_backward" => Self::Autograd,
+            "trace" => Self::Recording,
+            "gpu_user_annotation"
+            | "user"
+            | "overhead"
+            | "cuda_event"
+            | "cuda_profiler_range"
+            | "mtia_ccp_events"
+            | "mtia_insight" => Self::Aside,
+            _ => Self::Host(HostKind::Other),
+        }
+    }
+}
+
+/// The arguments that the reader itself needs.
+#[derive(Clone, Copy)]
+enum Key {
+    Correlation,
+    Stream,
+    OriginalStream,
+    Graph,
+    Node,
+    WaitOnStream,
+    WaitOnRecord,
+    Name,
+    Allocated,
+    Reserved,
+    DeviceType,
+    DeviceId,
+}
+
+const KEY_NAMES: [&str; 12] = [
+    "correlation",
+    "stream",
+    "original_stream",
+    "graph id",
+    "graph node id",
+    "wait_on_stream",
+    "wait_on_cuda_event_record_corr_id",
+    "name",
+    "Total Allocated",
+    "Total Reserved",
+    "Device Type",
+    "Device Id",
+];
+
+/// A `B` event that awaits its `E`.
+struct Begun {
+    event: Event,
+    category: Category,
+}
+
+pub struct EventSink {
+    pub builder: TraceBuilder,
+    options: LoadOptions,
+    tracks: Tracks,
+    categories: Map<Label, Category>,
+    last_category: Option<(Label, Category)>,
+    /// For each shape, where each [`Key`] is among its values.
+    key_positions: Vec<Option<[Option<u32>; KEY_NAMES.len()]>>,
+    begun: Map<(Label, Label), Vec<Begun>>,
+    flow_ends: Map<(ProcessId, Label), [Option<(ThreadId, Nanos)>; 2]>,
+    counters: Map<String, usize>,
+    first_time: Option<Nanos>,
+    seen: usize,
+    left_out: usize,
+}
+
+impl EventSink {
+    pub fn new(options: LoadOptions) -> Self {
+        Self {
+            builder: TraceBuilder::default(),
+            options,
+            tracks: Tracks::default(),
+            categories: Map::default(),
+            last_category: None,
+            key_positions: Vec::new(),
+            begun: Map::default(),
+            flow_ends: Map::default(),
+            counters: Map::default(),
+            first_time: None,
+            seen: 0,
+            left_out: 0,
+        }
+    }
+
+    /// How many trace events there have been, kept or not.
+    pub fn seen(&self) -> usize {
+        self.seen
+    }
+
+    #[inline]
+    pub fn add(&mut self, event: &Event, repaired: bool) {
+        let trace = &mut self.builder.trace;
+        let Some(ArgValue::Text(phase)) = event.phase else { return };
+        self.seen += 1;
+        if repaired {
+            let name = label_text(trace, event.name);
+            trace.warnings.add(WarningCode::Repaired, || name);
+        }
+        let &[phase] = trace.strings.bytes(phase) else { return };
+        let category = self.category(event.category);
+        match phase {
+            b'X' => self.complete(event, category, event.duration),
+            b's' | b'f' if category == Category::Autograd => self.flow(event, usize::from(phase == b'f')),
+            b'B' => {
+                let begun = Begun { event: Event { values: event.values.clone(), ..*event }, category };
+                self.begun.entry((event.process, event.thread)).or_default().push(begun);
+            }
+            b'E' => {
+                if let Some(begun) = self.begun.get_mut(&(event.process, event.thread)).and_then(Vec::pop) {
+                    let duration = event.time.zip(begun.event.time).map(|(end, start)| end - start);
+                    self.complete(&begun.event, begun.category, duration);
+                }
+            }
+            b'i' | b'I' => self.instant(event),
+            b'C' => self.counter(event),
+            b'M' => self.metadata(event),
+            _ => {}
+        }
+    }
+
+    #[inline]
+    fn category(&mut self, label: Label) -> Category {
+        match self.last_category {
+            Some((last, category)) if last == label => category,
+            _ => {
+                let trace = &self.builder.trace;
+                let category = *self
+                    .categories
+                    .entry(label)
+                    .or_insert_with(|| Category::named(&label_text(trace, label)));
+                self.last_category = Some((label, category));
+                category
+            }
+        }
+    }
+
+    fn arg(&mut self, event: &Event, key: Key) -> Option<ArgValue> {
+        let shape = event.shape?;
+        if self.key_positions.len() <= shape.index() {
+            self.key_positions.resize(shape.index() + 1, None);
+        }
+        let trace = &self.builder.trace;
+        let positions = self.key_positions[shape.index()].get_or_insert_with(|| {
+            KEY_NAMES.map(|name| {
+                trace.args.keys(shape).iter().position(|&key| &trace[key] == name).map(|at| at as u32)
+            })
+        });
+        positions[key as usize].map(|at| event.values[at as usize])
+    }
+
+    /// An id, or 0 for none.
+    fn id_arg(&mut self, event: &Event, key: Key) -> u64 {
+        match self.arg(event, key) {
+            Some(ArgValue::Int(id)) => id.max(0) as u64,
+            Some(ArgValue::Text(text) | ArgValue::Json(text)) => {
+                self.builder.trace[text].parse().unwrap_or(0)
+            }
+            None => 0,
+        }
+    }
+
+    fn number(&self, value: ArgValue) -> Option<f64> {
+        match value {
+            ArgValue::Int(number) => Some(number as f64),
+            ArgValue::Text(text) | ArgValue::Json(text) => self.builder.trace[text].parse().ok(),
+        }
+    }
+
+    #[inline]
+    fn name_and_args(&mut self, event: &Event) -> (Sym, Args) {
+        let trace = &mut self.builder.trace;
+        let name = match event.name {
+            Some(ArgValue::Text(name)) => name,
+            other => {
+                let text = label_text(trace, other.or(event.category));
+                trace.strings.intern(&text)
+            }
+        };
+        (name, event.shape.map_or(Args::NONE, |shape| trace.args.push(shape, &event.values)))
+    }
+
+    #[inline]
+    fn thread(&mut self, event: &Event, aside: bool) -> ThreadId {
+        self.tracks.thread(&mut self.builder.trace, event.process, event.thread, aside)
+    }
+
+    #[inline]
+    fn is_left_out(&mut self, category: Category, span: Span) -> bool {
+        let outside = self.options.span.is_some_and(|wanted| {
+            let first = *self.first_time.get_or_insert(span.start);
+            // Events are not in order, so some may lie before the first.
+            (wanted.start > Nanos::ZERO && span.end - first < wanted.start) || span.start - first > wanted.end
+        });
+        let left_out = outside || (self.options.skip_python && category == Category::Host(HostKind::Python));
+        self.left_out += usize::from(left_out);
+        left_out
+    }
+
+    #[inline]
+    fn complete(&mut self, event: &Event, category: Category, duration: Option<Nanos>) {
+        let span = match (event.time, duration, category) {
+            (.., Category::Recording) => return,
+            (Some(start), Some(duration), _) => Span::new(start, start + duration),
+            (Some(start), None, Category::Host(_)) => Span::new(start, Nanos::MAX),
+            // The builder sets an operation at time 0 aside, and remembers its launch.
+            (.., Category::Gpu(_)) => Span::default(),
+            _ => {
+                let name = label_text(&self.builder.trace, event.name);
+                return self.builder.trace.warnings.add(WarningCode::Untimed, || name);
+            }
+        };
+        if self.is_left_out(category, span) {
+            return;
+        }
+        let (name, args) = self.name_and_args(event);
+        match category {
+            Category::Host(HostKind::Call) => {
+                let (thread, correlation) = (self.thread(event, false), self.id_arg(event, Key::Correlation));
+                self.builder.add_call(NewCall { thread, span, name, args, correlation });
+            }
+            Category::Host(kind) => {
+                // Before 2022, step markers were filed with the operators.
+                let is_marker =
+                    kind == HostKind::Operator && self.builder.trace[name].starts_with("ProfilerStep#");
+                let thread = self.thread(event, false);
+                self.builder.add_host(
+                    thread,
+                    if is_marker { HostKind::Range } else { kind },
+                    span,
+                    name,
+                    args,
+                );
+            }
+            Category::Gpu(kind) => {
+                let number =
+                    self.arg(event, Key::OriginalStream).or(self.arg(event, Key::Stream)).or(event.thread);
+                let stream = self.tracks.stream(&mut self.builder.trace, event.process, number);
+                let [correlation, graph, node] =
+                    [Key::Correlation, Key::Graph, Key::Node].map(|key| self.id_arg(event, key));
+                let node = self.builder.node(self.builder.trace[stream].process, graph, node);
+                self.builder.add_op(NewOp { stream, kind, span, name, args, correlation, node });
+            }
+            _ => {
+                if category == Category::Sync {
+                    self.sync(event, name);
+                }
+                let thread = self.thread(event, true);
+                self.builder.add_host(thread, HostKind::Other, span, name, args);
+            }
+        }
+    }
+
+    fn sync(&mut self, event: &Event, name: Sym) {
+        let kind = match &self.builder.trace[name] {
+            "Context Sync" => SyncKind::Device,
+            "Stream Sync" => SyncKind::Stream,
+            "Event Sync" => SyncKind::Event,
+            "Stream Wait Event" => SyncKind::StreamWaitsEvent,
+            _ => return,
+        };
+        let [stream, record_stream] = [Key::Stream, Key::WaitOnStream].map(|key| {
+            // "No stream" is -1, which some versions write unsigned.
+            let number =
+                self.arg(event, key).filter(|number| matches!(number, ArgValue::Int(0..0xFFFF_FFFF)))?;
+            Some(self.tracks.stream(&mut self.builder.trace, event.process, Some(number)))
+        });
+        let record = record_stream.map(|stream| (self.id_arg(event, Key::WaitOnRecord), stream));
+        let process = self.tracks.process_of(&mut self.builder.trace, event.process);
+        let correlation = self.id_arg(event, Key::Correlation);
+        self.builder.add_sync(NewSync { kind, process, correlation, stream, record });
+    }
+
+    fn flow(&mut self, event: &Event, end: usize) {
+        let Some(time) = event.time else { return };
+        let thread = self.thread(event, false);
+        let key = (self.builder.trace[thread].process, event.flow_id);
+        let ends = self.flow_ends.entry(key).or_default();
+        ends[end] = Some((thread, time));
+        if let [Some(from), Some(to)] = *ends {
+            self.flow_ends.remove(&key);
+            self.builder.trace.flows.push(Flow { from, to });
+        }
+    }
+
+    fn instant(&mut self, event: &Event) {
+        let Some(time) = event.time else { return };
+        let name = label_text(&self.builder.trace, event.name);
+        let marks_recording = name == "Record Window End" || name.starts_with("Iteration Start: ");
+        if marks_recording || self.is_left_out(Category::Host(HostKind::Instant), Span::new(time, time)) {
+            return;
+        }
+        if name == "[memory]" {
+            let place = match self.arg(event, Key::DeviceType) {
+                Some(ArgValue::Int(0)) => "Host".to_owned(),
+                _ => format!("GPU {}", self.id_arg(event, Key::DeviceId)),
+            };
+            for (key, what) in [(Key::Allocated, "allocated"), (Key::Reserved, "reserved")] {
+                if let Some(bytes) = self.arg(event, key).and_then(|value| self.number(value)) {
+                    self.sample(format!("{place} memory {what}"), true, time, bytes);
+                }
+            }
+        }
+        let (thread, (name, args)) = (self.thread(event, false), self.name_and_args(event));
+        self.builder.add_host(thread, HostKind::Instant, Span::new(time, time), name, args);
+    }
+
+    fn counter(&mut self, event: &Event) {
+        let (Some(time), Some(shape)) = (event.time, event.shape) else { return };
+        let name = label_text(&self.builder.trace, event.name);
+        for (index, &value) in event.values.iter().enumerate() {
+            let trace = &self.builder.trace;
+            let title = format!("{name} {}", &trace[trace.args.keys(shape)[index]]).trim().to_owned();
+            if let Some(number) = self.number(value) {
+                self.sample(title, false, time, number);
+            }
+        }
+    }
+
+    fn sample(&mut self, name: String, in_bytes: bool, time: Nanos, value: f64) {
+        let counters = &mut self.builder.trace.counters;
+        let index = *self.counters.entry(name).or_insert_with_key(|name| {
+            counters.push(Counter { name: name.clone(), in_bytes, samples: Vec::new() });
+            counters.len() - 1
+        });
+        counters[index].samples.push((time, value));
+    }
+
+    fn metadata(&mut self, event: &Event) {
+        let Some(value) = self.arg(event, Key::Name) else { return };
+        let [what, pid, tid, value] = [event.name, event.process, event.thread, Some(value)]
+            .map(|label| label_text(&self.builder.trace, label));
+        match what.as_str() {
+            "process_name" => drop(self.tracks.process_names.insert(pid, value)),
+            "thread_name" => drop(self.tracks.thread_names.insert((pid, tid), value)),
+            _ => {}
+        }
+    }
+
+    pub fn finish(mut self, header: Header) -> Trace {
+        let mut unfinished: Vec<Begun> = std::mem::take(&mut self.begun).into_values().flatten().collect();
+        unfinished.sort_by_key(|begun| begun.event.time);
+        for begun in unfinished {
+            self.complete(&begun.event, begun.category, None);
+        }
+        let trace = &mut self.builder.trace;
+        let kept = if self.options.span.is_some() {
+            "only a span of time was loaded"
+        } else {
+            "Python frames were left out"
+        };
+        trace.warnings.add_many(WarningCode::Partial, self.left_out, || kept.to_owned());
+        self.tracks.name(trace, &header);
+        trace.metadata = Metadata {
+            format: "PyTorch profiler",
+            origin: Nanos::ZERO,
+            base_time: Nanos(header.base_time),
+            rank: header.distributed.rank,
+            world_size: header.distributed.world_size,
+            host_name: header.host_name,
+        };
+        self.builder.finish()
+    }
+}

@@ -1,0 +1,54 @@
+//! The few facts that are kept from outside the list of events.
+
+use memchr::memmem;
+use serde::Deserialize;
+use serde::de::{DeserializeOwned, IgnoredAny};
+
+#[derive(Default, Deserialize)]
+pub struct Distributed {
+    pub rank: Option<u32>,
+    pub world_size: Option<u32>,
+}
+
+#[derive(Deserialize)]
+pub struct DeviceProperties {
+    pub id: i64,
+    pub name: String,
+}
+
+#[derive(Default)]
+pub struct Header {
+    pub distributed: Distributed,
+    pub devices: Vec<DeviceProperties>,
+    pub base_time: i64,
+    pub host_name: Option<String>,
+}
+
+/// Each value is found and parsed by itself, so that a fault elsewhere does not matter.
+fn value<T: DeserializeOwned>(text: &[u8], key: &str) -> Option<T> {
+    let key = format!("\"{key}\"");
+    let after_key = &text[memmem::find(text, key.as_bytes())? + key.len()..];
+    let value = after_key.trim_ascii_start().strip_prefix(b":")?;
+    T::deserialize(&mut serde_json::Deserializer::from_slice(value)).ok()
+}
+
+impl Header {
+    pub fn read(&mut self, text: &[u8]) {
+        if let Some(distributed) = value(text, "distributedInfo") {
+            self.distributed = distributed;
+        }
+        if let Some(devices) = value(text, "deviceProperties") {
+            self.devices = devices;
+        }
+        self.base_time = value(text, "baseTimeNanoseconds").unwrap_or(self.base_time);
+        self.host_name = value(text, "host_name").or(self.host_name.take());
+    }
+}
+
+/// Whether `text` is valid JSON, given the lists of events that come before and after it.
+pub fn is_valid(text: &[u8], after_list: bool, before_list: bool) -> bool {
+    let opening: &[u8] = if after_list { b"{\"\":0" } else { b"{" };
+    let closing: &[u8] = if before_list { b"\"\":0}" } else { b"" };
+    let whole = [opening, text, closing].concat();
+    serde_json::Deserializer::from_slice(&whole).into_iter::<IgnoredAny>().all(|value| value.is_ok())
+}

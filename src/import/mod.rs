@@ -1,0 +1,14 @@
+//! From a file's bytes to a [`crate::model::Trace`] or another document.
+//!
+//! An [`Unpacker`] takes off compression and archives and yields [`Piece`]s. A [`Loader`] is fed
+//! those, recognises each member by its content, and reads it. The two run side by side, on two
+//! threads or in two workers.
+
+mod kineto;
+pub mod limits;
+mod loader;
+pub mod recognise;
+mod unpack;
+
+pub use loader::{Content, Loaded, Loader};
+pub use unpack::{Damage, Piece, Source, Unpacker};

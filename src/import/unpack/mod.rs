@@ -1,0 +1,216 @@
+//! Takes off compression, archives and text encodings, judging by content alone.
+
+mod archive;
+mod gzip;
+mod source;
+mod utf16;
+mod zstd;
+
+use std::io::{self, BufRead, BufReader, Cursor, ErrorKind, Read};
+
+use archive::{Archive, Member};
+use source::SharedSource;
+pub use source::Source;
+
+use super::limits;
+
+type Stream = Box<dyn BufRead>;
+
+const CHUNK_BYTES: usize = 1 << 20;
+/// Enough to see a tar header.
+const SNIFF_BYTES: usize = 512;
+
+/// Each member comes as a `Begin`, any number of `Data`, and an `End`.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Piece<Bytes> {
+    Begin {
+        name: String,
+        /// Whether the member lay in an archive, where stray files are to be expected.
+        archived: bool,
+    },
+    Data {
+        bytes: Bytes,
+        /// The share of the whole file read so far.
+        progress: f64,
+    },
+    End(Option<Damage>),
+}
+
+/// Why a member's bytes stopped early, or cannot be trusted.
+#[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
+pub struct Damage {
+    pub cut_short: bool,
+    pub cause: String,
+}
+
+impl From<io::Error> for Damage {
+    fn from(error: io::Error) -> Self {
+        Self { cut_short: error.kind() == ErrorKind::UnexpectedEof, cause: error.to_string() }
+    }
+}
+
+impl<Bytes> Piece<Bytes> {
+    pub fn map<'a, Other>(&'a self, convert: impl FnOnce(&'a Bytes) -> Other) -> Piece<Other> {
+        match self {
+            Self::Begin { name, archived } => Piece::Begin { name: name.clone(), archived: *archived },
+            Self::Data { bytes, progress } => Piece::Data { bytes: convert(bytes), progress: *progress },
+            Self::End(damage) => Piece::End(damage.clone()),
+        }
+    }
+}
+
+fn invalid(cause: impl Into<String>) -> io::Error {
+    io::Error::new(ErrorKind::InvalidData, cause.into())
+}
+
+fn cut_short(cause: &str) -> io::Error {
+    io::Error::new(ErrorKind::UnexpectedEof, cause)
+}
+
+/// Stands for a member that could not be opened, so that it is reported like any other.
+struct Failing(Option<io::Error>);
+
+impl Read for Failing {
+    fn read(&mut self, _: &mut [u8]) -> io::Result<usize> {
+        self.0.take().map_or(Ok(0), Err)
+    }
+}
+
+fn failing(error: io::Error) -> Stream {
+    Box::new(BufReader::new(Failing(Some(error))))
+}
+
+fn buffered(reader: impl Read + 'static) -> Stream {
+    Box::new(BufReader::with_capacity(CHUNK_BYTES / 4, reader))
+}
+
+/// Returns the first bytes of `stream`, and a stream that still starts with them.
+fn sniff(mut stream: Stream) -> (Vec<u8>, Stream) {
+    let mut head = Vec::new();
+    let rest = match stream.by_ref().take(SNIFF_BYTES as u64).read_to_end(&mut head) {
+        Ok(_) => stream,
+        Err(error) => failing(error),
+    };
+    (head.clone(), Box::new(Cursor::new(head).chain(rest)))
+}
+
+pub struct Unpacker {
+    source: SharedSource,
+    /// The file itself, until it is first read.
+    whole: Option<Member>,
+    /// The archives that are open, outermost first.
+    archives: Vec<Archive>,
+    current: Option<Stream>,
+    /// How much of `current`'s buffer the last piece lent out.
+    lent: usize,
+    unpacked: u64,
+    members: usize,
+}
+
+impl Unpacker {
+    pub fn new(name: &str, source: impl Source + 'static) -> Self {
+        let source = SharedSource::new(source);
+        let whole = Member { name: name.to_owned(), stream: source.range(0, source.len()), wrappers: 0 };
+        Self {
+            source,
+            whole: Some(whole),
+            archives: Vec::new(),
+            current: None,
+            lent: 0,
+            unpacked: 0,
+            members: 0,
+        }
+    }
+
+    pub fn next_piece(&mut self) -> Option<Piece<&[u8]>> {
+        if self.current.is_none() {
+            let member = self.next_member()?;
+            self.current = Some(member.stream);
+            return Some(Piece::Begin { name: member.name, archived: !self.archives.is_empty() });
+        }
+        match self.fill() {
+            Ok(0) => self.current = None,
+            Ok(_) => {
+                let bytes = self.current.as_mut()?.fill_buf().ok()?;
+                return Some(Piece::Data { bytes, progress: self.source.progress() });
+            }
+            Err(error) => {
+                self.current = None;
+                return Some(Piece::End(Some(error.into())));
+            }
+        }
+        Some(Piece::End(None))
+    }
+
+    fn fill(&mut self) -> io::Result<usize> {
+        let Some(stream) = &mut self.current else { return Ok(0) };
+        stream.consume(std::mem::take(&mut self.lent));
+        let length = stream.fill_buf()?.len();
+        if let Err(error) = self.source.check_expansion(self.unpacked + length as u64) {
+            self.archives.clear();
+            return Err(error);
+        }
+        self.unpacked += length as u64;
+        self.lent = length;
+        Ok(length)
+    }
+
+    fn next_member(&mut self) -> Option<Member> {
+        loop {
+            let member = match self.whole.take() {
+                Some(whole) => whole,
+                None => match self.archives.last_mut()?.next_member() {
+                    Some(member) => member,
+                    None => {
+                        self.archives.pop();
+                        continue;
+                    }
+                },
+            };
+            self.members += 1;
+            if self.members > limits::ARCHIVE_MEMBERS {
+                self.archives.clear();
+                return Some(Member { stream: failing(archive::too_many_members()), ..member });
+            }
+            if let Some(member) = self.peel(member) {
+                return Some(member);
+            }
+        }
+    }
+
+    /// Returns the member with its wrappers off, or `None` if it is an archive, now open.
+    fn peel(&mut self, Member { name, mut stream, mut wrappers }: Member) -> Option<Member> {
+        while wrappers <= limits::WRAPPERS {
+            let (head, rest) = sniff(stream);
+            wrappers += 1;
+            stream = match head[..] {
+                [0x1F, 0x8B, ..] => Box::new(gzip::Inflater::gzip(rest)),
+                [0x28, 0xB5, 0x2F, 0xFD, ..] | [0x50..=0x5F, 0x2A, 0x4D, 0x18, ..] => {
+                    buffered(zstd::Frames::new(rest))
+                }
+                [b'P', b'K', 3, 4, ..] | [b'P', b'K', 5, 6, ..] if wrappers == 1 => {
+                    self.archives.push(Archive::zip(&name, self.source.clone()));
+                    return None;
+                }
+                _ if head.get(257..262) == Some(b"ustar") => {
+                    self.archives.push(Archive::tar(&name, rest, self.source.clone(), wrappers));
+                    return None;
+                }
+                _ => match utf16::detect(&head) {
+                    Some(encoding) => Box::new(utf16::Transcoder::new(rest, encoding)),
+                    None => return Some(Member { name, stream: rest, wrappers }),
+                },
+            };
+        }
+        let cause =
+            format!("it is wrapped in more than {} layers of compression and archives", limits::WRAPPERS);
+        Some(Member { name, stream: failing(invalid(cause)), wrappers })
+    }
+}
+
+/// `Read` for a type whose real work is in `BufRead`.
+fn read_buffered(reader: &mut impl BufRead, out: &mut [u8]) -> io::Result<usize> {
+    let count = reader.fill_buf()?.read(out)?;
+    reader.consume(count);
+    Ok(count)
+}
