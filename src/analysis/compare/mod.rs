@@ -1,0 +1,1 @@
+//! Two runs, like step against like step.

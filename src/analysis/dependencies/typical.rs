@@ -1,0 +1,79 @@
+use super::sweep::Wait;
+use super::{EdgeKind, Point};
+use crate::analysis::links::Links;
+use crate::analysis::statistics::time_quantile;
+use crate::model::*;
+
+/// How long each kind of edge takes in this trace when nothing else holds it up.
+#[derive(Clone, Copy, Debug)]
+pub struct Typical {
+    /// From a launch call's start to its operation's, on an idle stream.
+    pub launch: Nanos,
+    pub graph_launch: Nanos,
+    /// Between two operations, the second already queued.
+    pub gap: Nanos,
+    /// From an operation's end to the return of a call that was waiting for it.
+    pub wake: Nanos,
+    /// A blocking call with nothing to wait for.
+    pub blocked: Nanos,
+}
+
+const MOST_SAMPLES: usize = 50_000;
+
+/// A delay past `longest` is some other wait, and says nothing of the usual.
+fn estimate(delays: Vec<Nanos>, share: f64, longest: Nanos, otherwise: Nanos) -> Nanos {
+    let usual = delays.into_iter().filter(|delay| (Nanos::ZERO..=longest).contains(delay));
+    time_quantile(usual, share).unwrap_or(otherwise)
+}
+
+impl Typical {
+    pub(super) fn of_operations(trace: &Trace, links: &Links, previous: &IdVec<OpId, Option<OpId>>) -> Self {
+        let (mut launches, mut graph_launches, mut gaps) = (Vec::new(), Vec::new(), Vec::new());
+        for (id, op) in trace.ops.entries().step_by((trace.ops.len() / MOST_SAMPLES) | 1) {
+            let free_from = previous[id].map_or(Nanos::MIN, |previous| trace[previous].end);
+            match op.launch.map(|call| (call, trace.call_event(call))) {
+                Some((call, event)) if free_from <= event.start && links.ops_of(call)[0] == id => {
+                    if trace.is_replayed(id) { &mut graph_launches } else { &mut launches }
+                        .push(op.start - event.start);
+                }
+                Some((_, event)) if event.end > free_from => {}
+                _ => gaps.push(op.start - free_from),
+            }
+        }
+        // A launch's delay varies with the host, so only its floor is sure to have been needed.
+        let launch = estimate(launches, 0.1, Nanos::micros(100), Nanos::micros(5));
+        Self {
+            launch,
+            graph_launch: estimate(graph_launches, 0.1, Nanos::micros(100), launch),
+            gap: estimate(gaps, 0.5, Nanos::micros(20), Nanos::micros(1)),
+            wake: Nanos::ZERO,
+            blocked: Nanos::ZERO,
+        }
+    }
+
+    pub(super) fn measure_waits(&mut self, trace: &Trace, waits: &[Wait]) {
+        let (mut wakes, mut unhindered) = (Vec::new(), Vec::new());
+        for wait in waits {
+            let call = trace.call_event(wait.call);
+            let end = |from: Point| trace[OpId::at(from.index() / 2)].end;
+            match wait.wakes.iter().map(|edge| end(edge.from)).max() {
+                Some(end) if end > call.start => wakes.push(call.end - end),
+                _ => unhindered.push(call.end - call.start),
+            }
+        }
+        self.wake = estimate(wakes, 0.5, Nanos::micros(100), Nanos::micros(3));
+        self.blocked = estimate(unhindered, 0.5, Nanos::micros(50), self.wake);
+    }
+
+    /// Zero for the kinds that have no usual length.
+    pub fn delay(&self, kind: EdgeKind) -> Nanos {
+        match kind {
+            EdgeKind::Launch => self.launch,
+            EdgeKind::GraphLaunch => self.graph_launch,
+            EdgeKind::Order => self.gap,
+            EdgeKind::Wake => self.wake,
+            EdgeKind::Blocked => self.blocked,
+            _ => Nanos::ZERO,
+        }
+    }
+}

@@ -1,0 +1,1 @@
+//! The model's layers, recorded or found from repetition.

@@ -1,0 +1,25 @@
+//! One module for each question that can be asked of a trace. Knows no file format and no browser.
+
+pub mod align;
+pub mod classes;
+pub mod compare;
+pub mod dependencies;
+pub mod explain;
+pub mod health;
+pub mod intervals;
+pub mod latency;
+pub mod layers;
+pub mod links;
+pub mod names;
+pub mod path;
+pub mod pattern;
+pub mod ranks;
+pub mod relink;
+mod run;
+pub mod statistics;
+pub mod steps;
+pub mod summary;
+pub mod what_if;
+pub mod window;
+
+pub use run::{Derived, Run};

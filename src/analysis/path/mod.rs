@@ -1,0 +1,185 @@
+//! The critical path: segments that tile a window, each with its cause.
+
+mod contributors;
+mod verdict;
+mod walk;
+
+use std::ops::{Index, IndexMut};
+use std::rc::Rc;
+
+use serde::{Deserialize, Serialize};
+
+pub use contributors::{Contributor, Who, contributors};
+pub use verdict::Verdict;
+pub use walk::{Recorded, Timing};
+
+use super::window::Window;
+use super::{Derived, Run};
+use crate::model::*;
+use crate::protocol::Tone;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Cause {
+    Host,
+    Launch,
+    Compute,
+    Communication,
+    Memory,
+    Gap,
+    Unknown,
+}
+
+impl Cause {
+    pub const ALL: [Self; 7] = [
+        Self::Host,
+        Self::Launch,
+        Self::Compute,
+        Self::Communication,
+        Self::Memory,
+        Self::Gap,
+        Self::Unknown,
+    ];
+
+    /// What JSON calls it.
+    pub fn key(self) -> &'static str {
+        self.tone().name()
+    }
+
+    pub fn label(self) -> &'static str {
+        ["Host", "Launch", "Compute", "Communication", "Memory", "Gap", "Unknown"][self as usize]
+    }
+
+    pub fn tone(self) -> Tone {
+        [Tone::Host, Tone::Launch, Tone::Compute, Tone::Communication, Tone::Memory, Tone::Gap, Tone::Unknown]
+            [self as usize]
+    }
+}
+
+/// Time by cause.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Causes([Nanos; 7]);
+
+impl Causes {
+    pub fn iter(&self) -> impl Iterator<Item = (Cause, Nanos)> + use<> {
+        Cause::ALL.into_iter().zip(self.0)
+    }
+
+    pub fn total(&self) -> Nanos {
+        self.0.into_iter().sum()
+    }
+}
+
+impl FromIterator<Segment> for Causes {
+    fn from_iter<Segments: IntoIterator<Item = Segment>>(segments: Segments) -> Self {
+        let mut causes = Self::default();
+        segments.into_iter().for_each(|segment| causes[segment.cause] += segment.span.length());
+        causes
+    }
+}
+
+impl Index<Cause> for Causes {
+    type Output = Nanos;
+    fn index(&self, cause: Cause) -> &Nanos {
+        &self.0[cause as usize]
+    }
+}
+
+impl IndexMut<Cause> for Causes {
+    fn index_mut(&mut self, cause: Cause) -> &mut Nanos {
+        &mut self.0[cause as usize]
+    }
+}
+
+/// Where a segment's time was spent.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Owner {
+    /// The operation was running.
+    Op(OpId),
+    /// The operation was about to start.
+    Before(OpId),
+    Thread(ThreadId),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Segment {
+    pub span: Span,
+    pub cause: Cause,
+    pub owner: Owner,
+    /// The path came to this segment along an inferred edge.
+    pub inferred: bool,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Path {
+    pub window: Span,
+    /// Where each segment starts. It ends where the next one does.
+    starts: Vec<Nanos>,
+    owners: Vec<Owner>,
+    kinds: Vec<(Cause, bool)>,
+    pub causes: Causes,
+}
+
+/// The path of the whole trace.
+pub struct WholePath(pub Rc<Path>);
+
+impl Derived for WholePath {
+    fn derive(run: &Run) -> Self {
+        let window = Window::whole(run);
+        Self(Rc::new(Path::walk(run, window.span, window.anchor, &Recorded::of(run))))
+    }
+}
+
+impl Path {
+    pub fn of(run: &Run, window: &Window) -> Rc<Self> {
+        if window.is_whole {
+            return run.get::<WholePath>().0.clone();
+        }
+        Rc::new(Self::walk(run, window.span, window.anchor, &Recorded::of(run)))
+    }
+
+    pub fn len(&self) -> usize {
+        self.starts.len()
+    }
+
+    pub fn segment(&self, index: usize) -> Segment {
+        let end = self.starts.get(index + 1).copied().unwrap_or(self.window.end);
+        let (cause, inferred) = self.kinds[index];
+        Segment { span: Span::new(self.starts[index], end), cause, owner: self.owners[index], inferred }
+    }
+
+    /// In order. None is empty.
+    pub fn segments(&self) -> impl DoubleEndedIterator<Item = Segment> + Clone + '_ {
+        (0..self.len()).map(|index| self.segment(index))
+    }
+
+    /// The position of the segment that holds `time`, or of the nearest.
+    pub fn position_at(&self, time: Nanos) -> usize {
+        self.starts.partition_point(|&start| start <= time).saturating_sub(1)
+    }
+
+    /// The segments inside `span`, cut to it.
+    pub fn within(&self, span: Span) -> impl Iterator<Item = Segment> + '_ {
+        let from_first = (self.position_at(span.start)..self.len()).map(|index| self.segment(index));
+        from_first.map_while(move |segment| Some(Segment { span: segment.span.overlap(span)?, ..segment }))
+    }
+
+    /// Each operation on the path, with its time there, in order.
+    pub fn ops(&self) -> impl Iterator<Item = (OpId, Nanos)> + '_ {
+        self.segments().filter_map(|segment| match segment.owner {
+            Owner::Op(op) => Some((op, segment.span.length())),
+            _ => None,
+        })
+    }
+
+    /// The replayed operations on the path, and their time on it.
+    pub fn replayed(&self, trace: &Trace) -> (usize, Nanos) {
+        let replayed = self.ops().filter(|&(op, _)| trace.is_replayed(op));
+        replayed.fold((0, Nanos::ZERO), |(count, total), (_, time)| (count + 1, total + time))
+    }
+
+    /// The time of the segments that the path reached along inferred edges.
+    pub fn inferred(&self) -> Nanos {
+        self.segments().filter(|segment| segment.inferred).map(|segment| segment.span.length()).sum()
+    }
+}

@@ -1,0 +1,1 @@
+//! Many ranks: collectives, clocks and stragglers.

@@ -1,0 +1,44 @@
+use std::any::{Any, TypeId};
+use std::cell::RefCell;
+use std::rc::Rc;
+
+use super::classes::UserRule;
+use crate::model::{Map, Trace};
+
+/// Something worked out from a whole trace, once, when first asked for.
+pub trait Derived: 'static {
+    fn derive(run: &Run) -> Self;
+}
+
+/// A trace, with what has been worked out from it so far.
+pub struct Run {
+    pub trace: Trace,
+    rules: Vec<UserRule>,
+    derived: RefCell<Map<TypeId, Rc<dyn Any>>>,
+}
+
+impl Run {
+    pub fn new(mut trace: Trace) -> Self {
+        super::relink::infer_graph_links(&mut trace);
+        Self { trace, rules: Vec::new(), derived: RefCell::default() }
+    }
+
+    pub fn get<T: Derived>(&self) -> Rc<T> {
+        let known = self.derived.borrow().get(&TypeId::of::<T>()).cloned();
+        known.and_then(|value| value.downcast().ok()).unwrap_or_else(|| {
+            let value = Rc::new(T::derive(self));
+            self.derived.borrow_mut().insert(TypeId::of::<T>(), value.clone());
+            value
+        })
+    }
+
+    pub fn rules(&self) -> &[UserRule] {
+        &self.rules
+    }
+
+    /// Classes reach into most analyses, so all are worked out again.
+    pub fn set_rules(&mut self, rules: Vec<UserRule>) {
+        self.rules = rules;
+        self.derived.get_mut().clear();
+    }
+}

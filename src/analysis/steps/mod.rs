@@ -1,0 +1,122 @@
+//! The run's steps, and which of them launched each operation.
+
+mod markers;
+
+pub use markers::{Batch, Form, Load, Phase};
+
+use super::{Derived, Run};
+use crate::model::*;
+
+define_id!(/** Steps follow their start. */ StepId);
+
+#[derive(Clone, Debug)]
+pub struct Step {
+    pub label: String,
+    /// The marker's own iteration number.
+    pub number: Option<i64>,
+    pub batch: Batch,
+    pub thread: ThreadId,
+    pub process: ProcessId,
+    /// The marker's span, or for an inferred step the host time in which it was launched.
+    pub host: Span,
+    /// From the start of its first GPU operation to the end of its last.
+    pub gpu: Option<Span>,
+}
+
+impl Step {
+    /// From the marker's start to the end of the marker or of the step's GPU work, whichever is later.
+    pub fn window(&self) -> Span {
+        Span::new(self.host.start, self.gpu.map_or(self.host.end, |gpu| gpu.end.max(self.host.end)))
+    }
+}
+
+pub struct Steps {
+    pub list: IdVec<StepId, Step>,
+    /// `None` when the steps were inferred from repetition, or there are none.
+    pub form: Option<Form>,
+    ops: Groups<StepId, OpId>,
+    owner: IdVec<OpId, Option<StepId>>,
+}
+
+impl Steps {
+    /// The operations that a step launched, by start.
+    pub fn ops_of(&self, step: StepId) -> &[OpId] {
+        &self.ops[step]
+    }
+
+    /// `None` for work launched between markers, or with no launch.
+    pub fn step_of(&self, op: OpId) -> Option<StepId> {
+        self.owner[op]
+    }
+}
+
+/// The steps that have markers, by start. Cheaper than [`Steps`], which may have to infer them.
+pub struct MarkedSteps {
+    pub list: Vec<Step>,
+    pub form: Option<Form>,
+}
+
+impl Derived for MarkedSteps {
+    fn derive(run: &Run) -> Self {
+        let trace = &run.trace;
+        let mut parsed: Map<Sym, Option<markers::Marker>> = Map::default();
+        let mut found: Vec<(&HostEvent, markers::Marker)> = Vec::new();
+        for event in trace.host.iter().filter(|event| event.kind() == HostKind::Range) {
+            let marker = *parsed.entry(event.name).or_insert_with(|| markers::parse(&trace[event.name]));
+            let is_doubled = event.parent.is_some_and(|outer| trace[outer].name == event.name);
+            found.extend(marker.filter(|_| !is_doubled).map(|marker| (event, marker)));
+        }
+        let form = found.iter().map(|(_, marker)| marker.form).min();
+        let step = |(event, marker): (&HostEvent, markers::Marker)| Step {
+            label: trace[event.name].to_owned(),
+            number: marker.number,
+            batch: marker.batch,
+            thread: event.thread(),
+            process: trace[event.thread()].process,
+            host: event.span(),
+            gpu: None,
+        };
+        let mut list: Vec<Step> =
+            found.into_iter().filter(|(_, marker)| Some(marker.form) == form).map(step).collect();
+        list.sort_by_key(|step| step.host.start);
+        Self { list, form }
+    }
+}
+
+/// For each call, the innermost step of its process that was open when it started. Any thread
+/// counts, because autograd launches from its own.
+fn steps_of_calls(trace: &Trace, list: &IdVec<StepId, Step>) -> IdVec<CallId, Option<StepId>> {
+    let mut upcoming = list.entries().peekable();
+    let mut open: IdVec<ProcessId, Vec<StepId>> = trace.processes.iter().map(|_| Vec::new()).collect();
+    let step_of = |call: CallId| {
+        let (start, thread) = (trace.call_event(call).start, trace.call_event(call).thread());
+        while let Some((id, step)) = upcoming.next_if(|(_, step)| step.host.start <= start) {
+            open[step.process].push(id);
+        }
+        let open = &mut open[trace[thread].process];
+        while open.pop_if(|step| list[*step].host.end <= start).is_some() {}
+        let on_own_thread = open
+            .iter()
+            .rev()
+            .take(16)
+            .find(|&&step| list[step].thread == thread && list[step].host.end > start);
+        on_own_thread.or(open.last()).copied()
+    };
+    trace.calls.ids().map(step_of).collect()
+}
+
+impl Derived for Steps {
+    fn derive(run: &Run) -> Self {
+        let trace = &run.trace;
+        let marked = run.get::<MarkedSteps>();
+        let mut list: IdVec<StepId, Step> = marked.list.clone().into();
+        let by_call = steps_of_calls(trace, &list);
+        let owner: IdVec<OpId, Option<StepId>> = trace.ops.iter().map(|op| by_call[op.launch?]).collect();
+        let owned = owner.entries().filter_map(|(op, step)| Some(((*step)?, op)));
+        for (step, op) in owned.clone() {
+            let span = trace[op].span();
+            list[step].gpu = Some(list[step].gpu.map_or(span, |gpu| gpu.hull(span)));
+        }
+        Self { ops: Groups::new(list.len(), owned), list, form: marked.form, owner }
+    }
+}

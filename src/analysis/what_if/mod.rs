@@ -1,0 +1,1 @@
+//! Times the dependency graph again with changed durations.

@@ -1,0 +1,3 @@
+fn main() -> std::process::ExitCode {
+    longpole::run_command_line()
+}

@@ -1,0 +1,169 @@
+//! Reads files from disk: one thread unpacks while another scans, and several files at a time.
+
+use std::fs::File;
+use std::io::{self, Read, Seek, SeekFrom};
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, mpsc};
+use std::time::Duration;
+
+use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
+
+use crate::engine::{Engine, Failure, Outcome};
+use crate::import::{Loaded, Loader, Piece, Source, Unpacker};
+use crate::protocol::{DocId, LoadOptions, Refusal};
+
+const CHUNKS_IN_FLIGHT: usize = 4;
+/// A read shorter than this shows no progress bar.
+const PATIENCE: Duration = Duration::from_millis(400);
+const PROGRESS_UNITS: f64 = 1000.0;
+
+pub struct DiskFile {
+    file: File,
+    length: u64,
+}
+
+impl Source for DiskFile {
+    fn len(&self) -> u64 {
+        self.length
+    }
+
+    fn read_at(&self, offset: u64, buffer: &mut [u8]) -> io::Result<usize> {
+        (&self.file).seek(SeekFrom::Start(offset))?;
+        (&self.file).read(buffer)
+    }
+}
+
+/// A pipe can be neither measured nor read out of order, so it goes through a temporary file.
+fn open(path: &Path) -> io::Result<DiskFile> {
+    let mut file = File::open(path)?;
+    if !file.metadata()?.is_file() {
+        let mut copy = tempfile::tempfile()?;
+        io::copy(&mut file, &mut copy)?;
+        file = copy;
+    }
+    Ok(DiskFile { length: file.metadata()?.len(), file })
+}
+
+fn load(path: &Path, options: &LoadOptions, bar: &ProgressBar) -> Vec<Result<Loaded, Refusal>> {
+    let name = path.display().to_string();
+    let file = match open(path) {
+        Ok(file) => file,
+        Err(error) => {
+            return vec![Err(Refusal {
+                name,
+                message: format!("The file cannot be opened: {error}."),
+                too_large: false,
+            })];
+        }
+    };
+    let (sender, pieces) = mpsc::sync_channel(CHUNKS_IN_FLIGHT);
+    std::thread::scope(|scope| {
+        scope.spawn(move || {
+            let mut unpacker = Unpacker::new(&name, file);
+            while unpacker
+                .next_piece()
+                .is_some_and(|piece| sender.send(piece.map(|bytes| bytes.to_vec())).is_ok())
+            {}
+        });
+        let mut loader = Loader::new(options.clone());
+        let (mut outcomes, mut shown) = (Vec::new(), 0);
+        for piece in pieces {
+            if let Piece::Data { progress, .. } = piece {
+                let reached = (progress * PROGRESS_UNITS) as u64;
+                bar.inc(reached.saturating_sub(std::mem::replace(&mut shown, reached)));
+                if bar.elapsed() > PATIENCE && bar.is_hidden() {
+                    bar.set_draw_target(ProgressDrawTarget::stderr());
+                }
+            }
+            outcomes.extend(loader.feed(piece.map(Vec::as_slice)));
+            if loader.is_done() {
+                break;
+            }
+        }
+        outcomes
+    })
+}
+
+/// `paths`, with each folder replaced by the files under it, in order of name.
+pub fn expand(paths: &[PathBuf]) -> Vec<PathBuf> {
+    let mut files = Vec::new();
+    for path in paths {
+        match std::fs::read_dir(path) {
+            Ok(entries) => {
+                let visible =
+                    entries.flatten().filter(|entry| !entry.file_name().to_string_lossy().starts_with('.'));
+                // A link to a folder could lead in a circle.
+                let inside =
+                    visible.map(|entry| entry.path()).filter(|path| !(path.is_symlink() && path.is_dir()));
+                let mut inside: Vec<PathBuf> = inside.collect();
+                inside.sort();
+                files.extend(expand(&inside));
+            }
+            Err(_) => files.push(path.clone()),
+        }
+    }
+    files
+}
+
+/// Opens what it can and names the rest on standard error. Returns whether every file that was
+/// named outright opened, and fails if nothing did.
+pub fn open_all(engine: &mut Engine, paths: &[PathBuf], options: &LoadOptions) -> Outcome<bool> {
+    let files = expand(paths);
+    let bar = ProgressBar::with_draw_target(
+        Some(files.len() as u64 * PROGRESS_UNITS as u64),
+        ProgressDrawTarget::hidden(),
+    );
+    bar.set_style(
+        ProgressStyle::with_template("Reading {wide_bar} {percent:>3}% {eta}")
+            .unwrap_or_else(|_| ProgressStyle::default_bar()),
+    );
+    let queue = Mutex::new(files.iter().enumerate());
+    let next = || queue.lock().ok()?.next();
+    // Each file keeps two cores busy.
+    let readers =
+        (std::thread::available_parallelism().map_or(1, usize::from) / 2).clamp(1, 8).min(files.len());
+    let mut results: Vec<_> = std::thread::scope(|scope| {
+        let read_some = || {
+            std::iter::from_fn(next)
+                .map(|(index, path)| (index, load(path, options, &bar)))
+                .collect::<Vec<_>>()
+        };
+        let readers: Vec<_> = (0..readers).map(|_| scope.spawn(read_some)).collect();
+        readers
+            .into_iter()
+            .flat_map(|reader| reader.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+            .collect()
+    });
+    bar.finish_and_clear();
+    results.sort_by_key(|&(index, _)| index);
+
+    let (before, mut refusals, mut all_read) = (engine.roster().len(), Vec::new(), true);
+    for (index, outcomes) in results {
+        all_read &= outcomes.iter().any(Result::is_ok) || !paths.contains(&files[index]);
+        for outcome in outcomes {
+            match outcome {
+                Ok(loaded) => drop(engine.open(DocId(engine.roster().len() as u32), loaded)),
+                Err(Refusal { name, message, .. }) => {
+                    refusals.push(format!("{}: {message}", super::print::harmless(&name)))
+                }
+            }
+        }
+    }
+    if engine.roster().len() == before {
+        return Err(if refusals.is_empty() {
+            "There are no files in that folder.".to_owned()
+        } else {
+            refusals.join("\n")
+        }
+        .into());
+    }
+    super::complain(&refusals.join("\n"));
+    Ok(all_read)
+}
+
+pub fn member_named(engine: &Engine, text: &str) -> Outcome<DocId> {
+    engine.roster().iter().find(|info| info.name.contains(text)).map(|info| info.id).ok_or_else(|| {
+        let names: Vec<&str> = engine.roster().iter().take(16).map(|info| info.name.as_str()).collect();
+        Failure::Usage(format!("No trace has `{text}` in its name. There are {}.", names.join(", ")))
+    })
+}

@@ -1,0 +1,116 @@
+//! The `longpole` command. Each view that has a line of help is a subcommand.
+
+mod arguments;
+mod load;
+mod print;
+mod tools;
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use clap::ArgMatches;
+
+use crate::engine::{Arity, Engine, Failure, Outcome, Scope, View, rows, views};
+use crate::protocol::{DocId, DocKind, RowQuery, TextFormat, TraceRole};
+
+const UNREADABLE: u8 = 1;
+const WRONG_USAGE: u8 = 2;
+const REGRESSION: u8 = 3;
+
+pub fn run() -> ExitCode {
+    let matches = arguments::command().get_matches();
+    let Some((name, matches)) = matches.subcommand() else { return ExitCode::from(WRONG_USAGE) };
+    let outcome = tools::run(name, matches).unwrap_or_else(|| run_view(views::named(name)?, matches));
+    let (message, status) = match outcome {
+        Ok(status) => return status,
+        Err(Failure::Usage(message)) => (message, WRONG_USAGE),
+        Err(Failure::Input(message)) => (message, UNREADABLE),
+        Err(Failure::Needs(_)) => ("A file that this needs is not open.".to_owned(), UNREADABLE),
+    };
+    complain(&message);
+    ExitCode::from(status)
+}
+
+fn complain(message: &str) {
+    for line in message.lines() {
+        // There is nowhere left to report a failure to write here.
+        let _ = writeln!(io::stderr(), "longpole: {}", print::harmless(line));
+    }
+}
+
+/// A reader that has gone, as `head` does, is no error.
+fn output(text: &str) -> Outcome<()> {
+    match io::stdout().lock().write_all(text.as_bytes()) {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
+            Err(format!("The output cannot be written: {error}.").into())
+        }
+        _ => Ok(()),
+    }
+}
+
+fn write_file(path: &std::path::Path, bytes: &[u8]) -> Outcome<()> {
+    std::fs::write(path, bytes)
+        .map_err(|error| format!("{} cannot be written: {error}.", path.display()).into())
+}
+
+/// The document that a view of one trace is about: the first that ran on a GPU, or else the first.
+fn main_document(engine: &Engine, view: &View) -> DocId {
+    let roster = engine.roster();
+    let chosen = roster
+        .iter()
+        .find(|info| info.role == Some(TraceRole::Run))
+        .filter(|_| view.scope != Scope::Open)
+        .unwrap_or(&roster[0]);
+    let traces = roster.iter().filter(|info| info.kind == DocKind::Trace).count();
+    if view.scope != Scope::Open && traces > 1 {
+        complain(&format!(
+            "{traces} traces are in this file; showing {}. Choose another with --member.",
+            chosen.name
+        ));
+    }
+    chosen.id
+}
+
+fn run_view(view: &View, matches: &ArgMatches) -> Outcome<ExitCode> {
+    let mut engine = Engine::default();
+    let all_read =
+        load::open_all(&mut engine, &arguments::files(matches), &arguments::load_options(matches)?)?;
+    let doc = match arguments::member(matches) {
+        Some(name) => load::member_named(&engine, name)?,
+        None => main_document(&engine, view),
+    };
+    let mut params = arguments::params_of(view.options, matches);
+    for option in view.options.iter().filter(|option| matches!(option.arity, Arity::Document(_))) {
+        if let Some(path) = arguments::path(matches, option.name) {
+            params.add(option.name, engine.roster().len());
+            load::open_all(&mut engine, &[path], &Default::default())?;
+        }
+    }
+    let mut context = engine.context(doc, &params)?;
+    context.wants_data = matches.get_flag("json");
+    let answer = (view.answer)(&context)?;
+    for option in view.options.iter().filter(|option| matches!(option.arity, Arity::Output(_))) {
+        if let Some(path) = arguments::path(matches, option.name) {
+            write_file(&path, &view.file(&context, option.name)?.bytes)?;
+        }
+    }
+    output(&if context.wants_data {
+        print::json(answer.data)
+    } else if matches.get_flag("csv") {
+        let tables = answer
+            .page
+            .tables()
+            .into_iter()
+            .map(|table| rows::text(table, &RowQuery::default(), TextFormat::Csv));
+        tables.collect::<Vec<_>>().join("\n")
+    } else {
+        print::page(&answer.page, arguments::most_rows(matches))
+    })?;
+    // Freeing a large trace takes longer than leaving it to the system.
+    std::mem::forget(engine);
+    Ok(match (answer.regression, all_read) {
+        (true, _) => ExitCode::from(REGRESSION),
+        (_, false) if view.name == "summary" => ExitCode::from(UNREADABLE),
+        _ => ExitCode::SUCCESS,
+    })
+}

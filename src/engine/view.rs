@@ -1,0 +1,131 @@
+//! A view is one question. Its declaration makes both a tab in the page and a command.
+
+use super::Context;
+use crate::protocol::{ExportedFile, Need, Page, Params, key};
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Failure {
+    /// The options are wrong, or choose something that is not there.
+    Usage(String),
+    /// The documents cannot answer the question.
+    Input(String),
+    Needs(Vec<Need>),
+}
+
+impl From<String> for Failure {
+    fn from(message: String) -> Self {
+        Self::Input(message)
+    }
+}
+
+pub type Outcome<T> = Result<T, Failure>;
+
+pub struct Answer {
+    pub page: Page,
+    /// What `--json` prints, less its `schema`. Keys are a promise: add to them, never change one.
+    pub data: serde_json::Value,
+    /// The answer is a regression past the user's threshold, which fails the command.
+    pub regression: bool,
+}
+
+impl Answer {
+    /// `data` is worked out only if it is wanted.
+    pub fn new(context: &Context<'_>, page: Page, data: impl FnOnce() -> serde_json::Value) -> Self {
+        Self {
+            page,
+            data: if context.wants_data { data() } else { serde_json::Value::Null },
+            regression: false,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Arity {
+    Switch,
+    /// One value, with its name in `--help`.
+    One(&'static str),
+    Many(&'static str),
+    /// The path of a file that the command line opens as one more document. The parameter then
+    /// holds that document's position among the open ones, as it does in the page.
+    Document(&'static str),
+    /// A path to which the command line writes the view's download of this option's name.
+    Output(&'static str),
+}
+
+/// A parameter of a view: `--name` on the command line, `name=` in the URL fragment.
+#[derive(Clone, Copy, Debug)]
+pub struct Opt {
+    pub name: &'static str,
+    pub arity: Arity,
+    pub help: &'static str,
+}
+
+impl Opt {
+    pub const fn new(name: &'static str, arity: Arity, help: &'static str) -> Self {
+        Self { name, arity, help }
+    }
+}
+
+/// What a view looks at, which decides the files that its command takes.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Scope {
+    /// One window of one trace.
+    Window,
+    /// One trace.
+    Trace,
+    /// Any of the open documents.
+    Open,
+}
+
+#[derive(Clone, Copy)]
+pub struct View {
+    /// The command, and the value of `view` in the URL fragment.
+    pub name: &'static str,
+    /// One line for `--help`. With none, the view is no command.
+    pub about: Option<&'static str>,
+    /// With none, the view has no tab.
+    pub tab: Option<&'static str>,
+    pub scope: Scope,
+    pub options: &'static [Opt],
+    /// Whether its tab is shown. It must be quick.
+    pub suits: fn(&Context<'_>) -> bool,
+    /// Whether to show it first, before the overview. It must be quick.
+    pub comes_first: fn(&Context<'_>) -> bool,
+    pub answer: fn(&Context<'_>) -> Outcome<Answer>,
+    pub download: Option<fn(&Context<'_>, &str) -> Outcome<ExportedFile>>,
+}
+
+impl View {
+    /// A view of one window of a trace, to be filled out with struct update syntax.
+    pub const fn new(name: &'static str, answer: fn(&Context<'_>) -> Outcome<Answer>) -> Self {
+        let suits = |context: &Context<'_>| context.run().is_ok();
+        Self {
+            name,
+            about: None,
+            tab: None,
+            scope: Scope::Window,
+            options: &[],
+            suits,
+            comes_first: |_| false,
+            answer,
+            download: None,
+        }
+    }
+
+    /// Only the parameters that the view reads.
+    pub fn own_params(&self, params: &Params) -> Params {
+        let window: &[&str] = if self.scope == Scope::Window { &key::WINDOW } else { &[] };
+        let names: Vec<&str> = self
+            .options
+            .iter()
+            .map(|option| option.name)
+            .chain(window.iter().copied())
+            .chain([key::RULE])
+            .collect();
+        params.only(&names)
+    }
+
+    pub fn file(&self, context: &Context<'_>, file: &str) -> Outcome<ExportedFile> {
+        self.download.ok_or_else(|| format!("`{}` has no files to save.", self.name))?(context, file)
+    }
+}

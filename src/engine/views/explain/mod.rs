@@ -1,0 +1,3 @@
+use crate::engine::View;
+
+pub const VIEWS: &[View] = &[];

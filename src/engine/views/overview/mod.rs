@@ -1,0 +1,37 @@
+//! The first answers: the verdict with its path, the timeline, and a file's figures.
+
+pub mod path;
+pub mod summary;
+mod windows;
+
+use crate::engine::{Answer, Context, Outcome, Scope, View};
+use crate::protocol::{Block, Page, TimelineBlock, TimelineSource, key};
+
+pub const VIEWS: &[View] = &[
+    View {
+        about: Some("Each trace's basic figures and warnings"),
+        scope: Scope::Open,
+        ..View::new("summary", summary::answer)
+    },
+    View {
+        about: Some("The critical path: what bounded the run, by cause and by name"),
+        tab: Some("Overview"),
+        ..View::new("path", path::answer)
+    },
+    View { tab: Some("Timeline"), ..View::new("timeline", timeline) },
+    View { scope: Scope::Trace, ..View::new("windows", windows::answer) },
+];
+
+/// The chosen document's timeline, with the path of the chosen window lit.
+pub fn timeline_block(context: &Context<'_>) -> Block {
+    let params = context.params.only(&[&key::WINDOW[..], &[key::RULE]].concat());
+    Block::Timeline(TimelineBlock {
+        sources: vec![TimelineSource::new(context.document.info.id, "", params)],
+        span: None,
+    })
+}
+
+fn timeline(context: &Context<'_>) -> Outcome<Answer> {
+    context.window()?;
+    Ok(Answer::new(context, Page::from(vec![timeline_block(context)]), Default::default))
+}

@@ -1,0 +1,1 @@
+//! Traces and reports, written for other tools and for colleagues.

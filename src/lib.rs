@@ -1,0 +1,51 @@
+//! Longpole reads GPU profiler traces and says what bounded the run.
+//!
+//! The supported interfaces are the page and the `longpole` command. This library exists to share
+//! code between them, and exposes only their entry points.
+
+// Each build holds one side of the page-to-worker boundary, and leaves part of these two unused.
+#[cfg(any(feature = "engine", feature = "ui"))]
+#[allow(dead_code)]
+mod units;
+
+#[cfg(any(feature = "engine", feature = "ui"))]
+#[allow(dead_code)]
+mod protocol;
+
+#[cfg(feature = "engine")]
+#[cfg_attr(target_arch = "wasm32", allow(dead_code))]
+mod model;
+
+#[cfg(feature = "engine")]
+#[cfg_attr(target_arch = "wasm32", allow(dead_code))]
+mod import;
+
+#[cfg(feature = "engine")]
+#[cfg_attr(target_arch = "wasm32", allow(dead_code))]
+mod analysis;
+
+#[cfg(feature = "engine")]
+#[cfg_attr(target_arch = "wasm32", allow(dead_code))]
+mod timeline;
+
+#[cfg(feature = "engine")]
+#[cfg_attr(target_arch = "wasm32", allow(dead_code))]
+mod export;
+
+#[cfg(feature = "engine")]
+#[cfg_attr(target_arch = "wasm32", allow(dead_code))]
+mod simulator;
+
+#[cfg(feature = "engine")]
+#[cfg_attr(target_arch = "wasm32", allow(dead_code))]
+mod engine;
+
+#[cfg(all(feature = "cli", not(target_arch = "wasm32")))]
+mod cli;
+
+#[cfg(all(feature = "cli", not(target_arch = "wasm32")))]
+#[doc(hidden)]
+pub use cli::run as run_command_line;
+
+#[cfg(all(test, feature = "cli"))]
+mod testing;

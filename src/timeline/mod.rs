@@ -1,0 +1,1 @@
+//! Tracks, lanes and the zoom index. Knows no DOM.
