@@ -1,5 +1,11 @@
 //! What kind of work each GPU operation is.
 
+mod rules;
+#[cfg(test)]
+mod tests;
+
+pub use rules::{RULES, by_name};
+
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 
@@ -96,14 +102,6 @@ impl Classes {
     pub fn of(&self, op: OpId) -> Class {
         self.0[op]
     }
-}
-
-fn by_name(name: &str) -> Class {
-    let name = name.to_ascii_lowercase();
-    let communicates = ["nccl", "rccl", "all_reduce", "allreduce", "cross_device_reduce"]
-        .iter()
-        .any(|word| name.contains(word));
-    if communicates { Class::Communication } else { Class::Other }
 }
 
 impl Derived for Classes {

@@ -1,1 +1,3 @@
-//! Where the time goes: kernels, devices, launches, host code, and what to make of them.
+//! Where a run's time went: by kernel, by device, by launch and by host code, and what to do about it.
+
+pub mod graphs;

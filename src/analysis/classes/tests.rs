@@ -1,0 +1,81 @@
+use super::Class::*;
+use super::*;
+use crate::model::Nanos;
+use crate::testing::{Script, corpus, open};
+
+#[test]
+fn names_of_many_engines_and_vendors_get_their_class() {
+    let names = [
+        (Communication, "ncclDevKernel_AllReduce_Sum_bf16_RING_LL(ncclDevKernelArgsStorage<4096ul>)"),
+        (Communication, "rcclGenericKernel<1, false>"),
+        (Communication, "void deep_ep::internode_ll::dispatch<true, false, 7168>(void*, float*)"),
+        (Communication, "void vllm::cross_device_reduce_1stage<__nv_bfloat16, 8>(vllm::RankData*)"),
+        (Communication, "void flashinfer::trtllm_allreduce_fusion::allreduce_fusion_kernel_oneshot<1>()"),
+        (Communication, "_ZN5aiter26cross_device_reduce_2stageIDF16bLi8EEEvPNS_8RankDataE"),
+        (Gemm, "nvjet_hsh_128x256_64x4_2x1_v_bz_coopA_NNT"),
+        (Gemm, "void deep_gemm::sm90_fp8_gemm_1d2d_impl<0u, 4096u>(float*, int*)"),
+        (Gemm, "void marlin::Marlin<__half, 256, 1>(int4 const*)"),
+        (Gemm, "triton_tem_fused_addmm_3"),
+        (Moe, "fused_moe_kernel"),
+        (Moe, "void cutlass::device_kernel<cutlass::gemm::kernel::GemmUniversal<GroupProblemShape<int>>>()"),
+        (
+            Attention,
+            "void cutlass::device_kernel<flash::enable_sm90_or_later<flash::FlashAttnFwdSm90<gemm>>>()",
+        ),
+        (Attention, "void flashinfer::BatchDecodeWithPagedKVCacheKernel<1>(Params)"),
+        (Attention, "kernel_mha"),
+        (KvCache, "void vllm::concat_and_cache_mla_kernel<float>(float const*)"),
+        (Normalisation, "void flashinfer::norm::FusedAddRMSNormKernel<8u, __half>(__half*)"),
+        (Normalisation, "triton_red_fused_add_all_reduce_mean_mul_rsqrt_1"),
+        (Quantisation, "per_token_group_quant_8bit_kernel"),
+        (Sampling, "void flashinfer::sampling::TopPSamplingFromProbKernel<1024u>(float*)"),
+        (Sampling, "void at::native::reduce_kernel<512, 1, ReduceOp<float, ArgMaxOps<float>>>(int)"),
+        (Convolution, "sm90_xmma_fprop_implicit_gemm_bf16"),
+        (Optimiser, "void multi_tensor_apply_kernel<TensorListMetadata<4>, AdamFunctor<float>>(int)"),
+        (Elementwise, "triton_poi_fused_all_gather_into_tensor_cat_0"),
+        (Elementwise, "void at::native::vectorized_elementwise_kernel<4, normal_kernel>(int)"),
+        (Memory, "__amd_rocclr_copyBuffer"),
+        // Fragments inside other words, and the types of parameters, mean nothing.
+        (Other, "hadamard_convert_properties"),
+        (Other, "void prepare(ncclComm*)"),
+        (Other, ""),
+    ];
+    for (class, name) in names {
+        assert_eq!(by_name(name), class, "{name}");
+    }
+}
+
+#[test]
+fn a_users_rule_goes_first() {
+    let mut run = Script::default().kernel("my_gemm", 7, 0.0, 1.0, 1).run();
+    let class = |run: &Run| run.get::<Classes>().of(run.trace.ops.ids().next().unwrap());
+    assert_eq!(class(&run), Gemm);
+    run.set_rules(vec![UserRule::parse("^my_ = KV cache").unwrap()]);
+    assert_eq!(class(&run), KvCache);
+    assert!(UserRule::parse("my=nothing").err().unwrap().contains("There is no class `nothing`"));
+}
+
+#[test]
+fn custom_all_reduces_are_communication() {
+    let Some(path) = corpus("kineto/eager-b200.json.gz") else { return };
+    let run = open(&path);
+    let named = run.trace.ops.entries().filter(|(_, op)| run.trace[op.name].contains("multimem_all_reduce"));
+    let classes: Vec<Class> = named.map(|(id, _)| run.get::<Classes>().of(id)).collect();
+    assert_eq!(classes, [Communication; 73]);
+}
+
+#[test]
+fn little_of_any_language_model_is_other() {
+    let traces = "vllm-graphs-gb10 vllm-3090-a vllm-3090-b vllm-decode-rocm vllm-piecewise-rocm \
+                  sglang-decode-rocm sglang-prefill-rocm qwen-h100 qwen-mi300 eager-b200";
+    for name in traces.split_whitespace() {
+        let Some(path) = corpus(&format!("kineto/{name}.json.gz")) else { return };
+        let run = open(&path);
+        let classes = run.get::<Classes>();
+        let kernels = || run.trace.ops.entries().filter(|(_, op)| op.kind == OpKind::Kernel);
+        let other: Nanos =
+            kernels().filter(|(id, _)| classes.of(*id) == Other).map(|(_, op)| op.duration()).sum();
+        let share = other.share_of(kernels().map(|(_, op)| op.duration()).sum());
+        assert!(share < 0.05, "{name}: {share}");
+    }
+}

@@ -1,0 +1,125 @@
+//! Everything that is wrong with a capture: the reader's warnings, and those that analysis finds.
+
+#[cfg(test)]
+mod tests;
+mod wording;
+
+pub use wording::{Advice, advice, message};
+
+use super::classes::{Class, Classes};
+use super::dependencies::Dependencies;
+use super::explain::graphs::Graphs;
+use super::links::Links;
+use super::names::short_name;
+use super::path::{Cause, WholePath};
+use super::{Derived, Run};
+use crate::model::*;
+
+/// Overlapped launches let a kernel outlast a few later ones on its stream, but never this many.
+const TOO_MANY_INSIDE: usize = 10;
+
+/// Where a warning's first case is.
+#[derive(Clone, Copy)]
+pub struct Case {
+    pub code: WarningCode,
+    pub span: Span,
+    pub event: Option<EventRef>,
+}
+
+pub struct Health(pub Warnings, Vec<Case>);
+
+impl Health {
+    /// `None` for what the reader set aside, which is not on the timeline.
+    pub fn first_case(&self, code: WarningCode) -> Option<Case> {
+        self.1.iter().copied().find(|case| case.code == code)
+    }
+
+    fn add(&mut self, case: Case, example: impl FnOnce() -> String) {
+        if self.first_case(case.code).is_none() {
+            self.1.push(case);
+        }
+        self.0.add(case.code, example);
+    }
+
+    fn add_op(&mut self, trace: &Trace, code: WarningCode, id: OpId) {
+        let op = &trace[id];
+        let case = Case { code, span: op.span(), event: Some(EventRef::Op(id)) };
+        self.add(case, || format!("{} at {}", short_name(&trace[op.name]), op.start));
+    }
+
+    fn add_call(&mut self, trace: &Trace, code: WarningCode, call: CallId, more: impl FnOnce() -> String) {
+        let event = trace.call_event(call);
+        let case = Case { code, span: event.span(), event: Some(EventRef::Host(trace[call].event)) };
+        self.add(case, || format!("{} at {}{}", &trace[event.name], event.start, more()));
+    }
+
+    fn check_ops(&mut self, run: &Run) {
+        let (trace, classes) = (&run.trace, run.get::<Classes>());
+        // For each stream, the operation that ends last so far, and how many have run inside it.
+        let mut outermost: IdVec<StreamId, Option<(OpId, usize)>> = vec![None; trace.streams.len()].into();
+        for (id, op) in trace.ops.entries() {
+            if op.launch.is_none() {
+                self.add_op(trace, WarningCode::MissingLaunch, id);
+                if op.uncorrelated && op.node.is_none() && classes.of(id) == Class::Communication {
+                    self.add_op(trace, WarningCode::UnlinkedCollective, id);
+                }
+            }
+            if op.kind == OpKind::Graph {
+                self.add_op(trace, WarningCode::OpaqueGraph, id);
+            }
+            match &mut outermost[op.stream] {
+                Some((outer, inside)) if op.end < trace[*outer].end => {
+                    *inside += 1;
+                    if *inside == TOO_MANY_INSIDE && trace[*outer].kind != OpKind::Graph {
+                        self.add_op(trace, WarningCode::FalseDuration, *outer);
+                    }
+                }
+                slot => *slot = Some((id, 0)),
+            }
+        }
+        for &op in &run.get::<Dependencies>().contradicted {
+            self.add_op(trace, WarningCode::ClockSkew, op);
+        }
+    }
+
+    fn check_launches(&mut self, run: &Run) {
+        let trace = &run.trace;
+        for &call in &run.get::<Links>().lost {
+            self.add_call(trace, WarningCode::MissingKernels, call, String::new);
+        }
+        for (replay, expected) in run.get::<Graphs>().partial_replays(run) {
+            let nodes = || format!(" has {} of {expected} nodes", replay.nodes);
+            self.add_call(trace, WarningCode::PartialReplay, replay.call, nodes);
+        }
+    }
+}
+
+fn why_no_gpu(run: &Run) -> &'static str {
+    let (trace, links) = (&run.trace, run.get::<Links>());
+    if !links.captured.is_empty() {
+        wording::ONLY_CAPTURE
+    } else if !links.lost.is_empty() {
+        wording::ONLY_LAUNCHES
+    } else if trace.host.iter().all(|event| trace[event.thread()].aside || event.kind() == HostKind::Instant)
+    {
+        wording::NO_ACTIVITY
+    } else {
+        wording::ONLY_HOST
+    }
+}
+
+impl Derived for Health {
+    fn derive(run: &Run) -> Self {
+        let mut health = Self(run.trace.warnings.clone(), Vec::new());
+        if run.trace.ops.is_empty() {
+            health.0.add(WarningCode::NoGpu, || why_no_gpu(run).to_owned());
+        }
+        health.check_ops(run);
+        health.check_launches(run);
+        for segment in run.get::<WholePath>().0.segments().filter(|segment| segment.cause == Cause::Unknown) {
+            let case = Case { code: WarningCode::UnrecordedWork, span: segment.span, event: None };
+            health.add(case, || format!("{} from {}", segment.span.length(), segment.span.start));
+        }
+        health
+    }
+}
