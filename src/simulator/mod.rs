@@ -1,1 +1,22 @@
-//! Seeded programs run forward and written as traces. Shares no code with the analyses.
+//! Runs made-up programs forward and writes what a profiler would have recorded.
+//!
+//! It knows what truly waited for what, and a program can be changed and run again, so it is the
+//! ground truth for the analyses' tests. It shares no code with them. It also makes the samples.
+
+mod kineto;
+mod machine;
+mod models;
+mod program;
+mod random;
+mod samples;
+#[cfg(test)]
+mod tests;
+mod timing;
+
+pub use kineto::Recording;
+pub use machine::Rank;
+pub use models::training;
+pub use random::random;
+pub use samples::{SAMPLES, sample};
+#[cfg(test)]
+pub use {machine::Execution, program::*, timing::Spent};
