@@ -1,7 +1,12 @@
 //! The run's steps, and which of them launched each operation.
 
+mod filter;
 mod markers;
+mod repetition;
+#[cfg(test)]
+mod tests;
 
+pub use filter::StepFilter;
 pub use markers::{Batch, Form, Load, Phase};
 
 use super::{Derived, Run};
@@ -35,6 +40,7 @@ pub struct Steps {
     /// `None` when the steps were inferred from repetition, or there are none.
     pub form: Option<Form>,
     ops: Groups<StepId, OpId>,
+    between: Groups<StepId, OpId>,
     owner: IdVec<OpId, Option<StepId>>,
 }
 
@@ -42,6 +48,15 @@ impl Steps {
     /// The operations that a step launched, by start.
     pub fn ops_of(&self, step: StepId) -> &[OpId] {
         &self.ops[step]
+    }
+
+    /// The operations launched after a step's marker and before its process's next, such as sampling.
+    pub fn ops_after(&self, step: StepId) -> &[OpId] {
+        &self.between[step]
+    }
+
+    pub fn are_inferred(&self) -> bool {
+        self.form.is_none() && !self.list.is_empty()
     }
 
     /// `None` for work launched between markers, or with no launch.
@@ -83,15 +98,24 @@ impl Derived for MarkedSteps {
     }
 }
 
-/// For each call, the innermost step of its process that was open when it started. Any thread
-/// counts, because autograd launches from its own.
-fn steps_of_calls(trace: &Trace, list: &IdVec<StepId, Step>) -> IdVec<CallId, Option<StepId>> {
+#[derive(Clone, Copy)]
+struct Launched {
+    /// The innermost step of the call's process that was open when it started. Any thread counts,
+    /// because autograd launches from its own.
+    inside: Option<StepId>,
+    /// The last step of that process to have started.
+    latest: Option<StepId>,
+}
+
+fn steps_of_calls(trace: &Trace, list: &IdVec<StepId, Step>) -> IdVec<CallId, Launched> {
+    let mut latest: IdVec<ProcessId, Option<StepId>> = vec![None; trace.processes.len()].into();
     let mut upcoming = list.entries().peekable();
     let mut open: IdVec<ProcessId, Vec<StepId>> = trace.processes.iter().map(|_| Vec::new()).collect();
     let step_of = |call: CallId| {
         let (start, thread) = (trace.call_event(call).start, trace.call_event(call).thread());
         while let Some((id, step)) = upcoming.next_if(|(_, step)| step.host.start <= start) {
             open[step.process].push(id);
+            latest[step.process] = Some(id);
         }
         let open = &mut open[trace[thread].process];
         while open.pop_if(|step| list[*step].host.end <= start).is_some() {}
@@ -100,7 +124,7 @@ fn steps_of_calls(trace: &Trace, list: &IdVec<StepId, Step>) -> IdVec<CallId, Op
             .rev()
             .take(16)
             .find(|&&step| list[step].thread == thread && list[step].host.end > start);
-        on_own_thread.or(open.last()).copied()
+        Launched { inside: on_own_thread.or(open.last()).copied(), latest: latest[trace[thread].process] }
     };
     trace.calls.ids().map(step_of).collect()
 }
@@ -109,14 +133,19 @@ impl Derived for Steps {
     fn derive(run: &Run) -> Self {
         let trace = &run.trace;
         let marked = run.get::<MarkedSteps>();
-        let mut list: IdVec<StepId, Step> = marked.list.clone().into();
+        let mut list: IdVec<StepId, Step> =
+            if marked.list.is_empty() { repetition::infer(run) } else { marked.list.clone() }.into();
         let by_call = steps_of_calls(trace, &list);
-        let owner: IdVec<OpId, Option<StepId>> = trace.ops.iter().map(|op| by_call[op.launch?]).collect();
+        let owner: IdVec<OpId, Option<StepId>> =
+            trace.ops.iter().map(|op| by_call[op.launch?].inside).collect();
         let owned = owner.entries().filter_map(|(op, step)| Some(((*step)?, op)));
         for (step, op) in owned.clone() {
             let span = trace[op].span();
             list[step].gpu = Some(list[step].gpu.map_or(span, |gpu| gpu.hull(span)));
         }
-        Self { ops: Groups::new(list.len(), owned), list, form: marked.form, owner }
+        let unowned = trace.ops.entries().filter(|&(id, _)| owner[id].is_none());
+        let between =
+            Groups::new(list.len(), unowned.filter_map(|(id, op)| Some((by_call[op.launch?].latest?, id))));
+        Self { ops: Groups::new(list.len(), owned), between, list, form: marked.form, owner }
     }
 }
