@@ -1,0 +1,63 @@
+use serde_json::json;
+
+use crate::model::WarningCode;
+use crate::testing::Script;
+
+fn replay(script: &mut Script, graph: u64, nodes: std::ops::Range<u64>, start: f64) {
+    for (place, node) in nodes.enumerate() {
+        let args = json!({ "stream": 7, "correlation": 0, "graph id": graph, "graph node id": graph << 32 | node });
+        script.event("kernel", "node", (0, 7), (start + 101.0 * place as f64, 100.0), args);
+    }
+}
+
+/// The correlation id of each operation's launch, or 0.
+fn launches(script: &Script) -> Vec<u64> {
+    let trace = script.run().trace;
+    trace.ops.iter().map(|op| op.launch.map_or(0, |call| trace[call].correlation)).collect()
+}
+
+#[test]
+fn a_host_several_replays_ahead_of_alternating_graphs() {
+    let mut script = Script::default();
+    for index in 0..4 {
+        script.call("cudaGraphLaunch", 10.0 * index as f64, 5.0, index + 1);
+        replay(&mut script, 3 + index % 2, 0..2, 100.0 + 300.0 * index as f64);
+    }
+    assert_eq!(launches(&script), [1, 1, 2, 2, 3, 3, 4, 4]);
+    assert!(script.run().trace.ops.iter().all(|op| op.inferred));
+}
+
+#[test]
+fn a_replay_under_way_when_recording_began_stays_unlinked() {
+    let mut script = Script::default();
+    replay(&mut script, 3, 1..3, 0.0);
+    for index in 0..2 {
+        script.call("cudaGraphLaunch", 50.0 + 10.0 * index as f64, 5.0, index + 1);
+        replay(&mut script, 3, 0..3, 300.0 + 400.0 * index as f64);
+    }
+    assert_eq!(launches(&script), [0, 0, 1, 1, 1, 2, 2, 2]);
+}
+
+#[test]
+fn two_replays_for_three_queued_launches_are_ambiguous() {
+    let mut script = Script::default();
+    (0..3).for_each(|index| drop(script.call("cudaGraphLaunch", 10.0 * index as f64, 5.0, index + 1)));
+    replay(&mut script, 3, 0..2, 100.0);
+    replay(&mut script, 3, 0..2, 400.0);
+    assert_eq!(launches(&script), [0; 4]);
+    assert_eq!(script.run().trace.warnings.get(WarningCode::AmbiguousLinks).unwrap().count, 4);
+}
+
+#[test]
+fn eager_kernels_between_replays_settle_which_was_lost() {
+    let mut script = Script::default();
+    for index in 0..3 {
+        let (host, gpu) = (20.0 * index as f64, 100.0 + 400.0 * index as f64);
+        script.call("cudaGraphLaunch", host, 5.0, index + 1).call("cudaLaunchKernel", host + 10.0, 5.0, index + 11);
+        script.kernel("sample", 7, gpu + 300.0, 10.0, index + 11);
+        if index != 1 {
+            replay(&mut script, 3, 0..2, gpu);
+        }
+    }
+    assert_eq!(launches(&script), [1, 1, 11, 12, 3, 3, 13]);
+}
