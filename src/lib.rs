@@ -49,3 +49,21 @@ pub use cli::run as run_command_line;
 
 #[cfg(all(test, feature = "cli"))]
 mod testing;
+
+#[cfg(any(feature = "engine", feature = "sqlite"))]
+#[cfg_attr(target_arch = "wasm32", allow(dead_code))]
+mod sqlite;
+
+#[cfg(all(any(feature = "engine", feature = "sqlite"), target_arch = "wasm32"))]
+mod worker;
+
+#[cfg(all(any(feature = "engine", feature = "sqlite"), target_arch = "wasm32"))]
+#[doc(hidden)]
+pub use worker::start as start_worker;
+
+#[cfg(all(feature = "ui", target_arch = "wasm32"))]
+mod ui;
+
+#[cfg(all(feature = "ui", target_arch = "wasm32"))]
+#[doc(hidden)]
+pub use ui::start as start_page;

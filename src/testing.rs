@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use crate::analysis::Run;
 use crate::engine::{Answer, Engine, Outcome, views};
-use crate::import::{Content, Loaded, Loader, Unpacker};
+use crate::import::{Content, Loaded, Loader, Unpacker, on_disk};
 use crate::model::Trace;
 use crate::protocol::{DocId, LoadOptions, Params, Refusal};
 
@@ -27,16 +27,29 @@ pub fn fixture(name: &str) -> PathBuf {
 }
 
 pub fn load(name: &str, bytes: impl Into<Vec<u8>>) -> Vec<Result<Loaded, Refusal>> {
-    let (mut unpacker, mut loader) = (Unpacker::new(name, bytes.into()), Loader::new(LoadOptions::default()));
-    let mut outcomes = Vec::new();
-    while let Some(piece) = unpacker.next_piece() {
+    let (mut loader, mut outcomes) = (Loader::new(LoadOptions::default()), Vec::new());
+    on_disk::pump(Unpacker::new(name, bytes.into()), None, &mut |piece| {
         outcomes.extend(loader.feed(piece));
-    }
+        true
+    });
+    outcomes
+}
+
+pub fn load_file(path: &Path) -> Vec<Result<Loaded, Refusal>> {
+    let (mut loader, mut outcomes) = (Loader::new(LoadOptions::default()), Vec::new());
+    on_disk::unpack(path, |piece| {
+        outcomes.extend(loader.feed(piece));
+        true
+    });
     outcomes
 }
 
 pub fn trace(bytes: impl Into<Vec<u8>>) -> Trace {
-    match load("trace", bytes).remove(0).map(|loaded| loaded.content) {
+    first_trace(load("trace", bytes))
+}
+
+fn first_trace(mut outcomes: Vec<Result<Loaded, Refusal>>) -> Trace {
+    match outcomes.remove(0).map(|loaded| loaded.content) {
         Ok(Content::Trace(trace)) => *trace,
         Ok(Content::Side(kind, _)) => panic!("a {kind:?}, not a trace"),
         Err(refusal) => panic!("{}", refusal.message),
@@ -48,7 +61,7 @@ pub fn run(bytes: impl Into<Vec<u8>>) -> Run {
 }
 
 pub fn open(path: &Path) -> Run {
-    run(std::fs::read(path).unwrap())
+    Run::new(first_trace(load_file(path)))
 }
 
 /// An engine with these files open, each a name and its bytes.

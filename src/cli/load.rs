@@ -1,7 +1,5 @@
 //! Reads files from disk: one thread unpacks while another scans, and several files at a time.
 
-use std::fs::File;
-use std::io::{self, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, mpsc};
 use std::time::Duration;
@@ -9,7 +7,7 @@ use std::time::Duration;
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 
 use crate::engine::{Engine, Failure, Outcome};
-use crate::import::{Loaded, Loader, Piece, Source, Unpacker};
+use crate::import::{Loaded, Loader, Piece, on_disk};
 use crate::protocol::{DocId, LoadOptions, Refusal};
 
 const CHUNKS_IN_FLIGHT: usize = 4;
@@ -17,54 +15,10 @@ const CHUNKS_IN_FLIGHT: usize = 4;
 const PATIENCE: Duration = Duration::from_millis(400);
 const PROGRESS_UNITS: f64 = 1000.0;
 
-pub struct DiskFile {
-    file: File,
-    length: u64,
-}
-
-impl Source for DiskFile {
-    fn len(&self) -> u64 {
-        self.length
-    }
-
-    fn read_at(&self, offset: u64, buffer: &mut [u8]) -> io::Result<usize> {
-        (&self.file).seek(SeekFrom::Start(offset))?;
-        (&self.file).read(buffer)
-    }
-}
-
-/// A pipe can be neither measured nor read out of order, so it goes through a temporary file.
-fn open(path: &Path) -> io::Result<DiskFile> {
-    let mut file = File::open(path)?;
-    if !file.metadata()?.is_file() {
-        let mut copy = tempfile::tempfile()?;
-        io::copy(&mut file, &mut copy)?;
-        file = copy;
-    }
-    Ok(DiskFile { length: file.metadata()?.len(), file })
-}
-
 fn load(path: &Path, options: &LoadOptions, bar: &ProgressBar) -> Vec<Result<Loaded, Refusal>> {
-    let name = path.display().to_string();
-    let file = match open(path) {
-        Ok(file) => file,
-        Err(error) => {
-            return vec![Err(Refusal {
-                name,
-                message: format!("The file cannot be opened: {error}."),
-                too_large: false,
-            })];
-        }
-    };
     let (sender, pieces) = mpsc::sync_channel(CHUNKS_IN_FLIGHT);
     std::thread::scope(|scope| {
-        scope.spawn(move || {
-            let mut unpacker = Unpacker::new(&name, file);
-            while unpacker
-                .next_piece()
-                .is_some_and(|piece| sender.send(piece.map(|bytes| bytes.to_vec())).is_ok())
-            {}
-        });
+        scope.spawn(move || on_disk::unpack(path, |piece| sender.send(piece.map(|bytes| bytes.to_vec())).is_ok()));
         let mut loader = Loader::new(options.clone());
         let (mut outcomes, mut shown) = (Vec::new(), 0);
         for piece in pieces {

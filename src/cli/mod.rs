@@ -24,8 +24,7 @@ pub fn run() -> ExitCode {
     let (message, status) = match outcome {
         Ok(status) => return status,
         Err(Failure::Usage(message)) => (message, WRONG_USAGE),
-        Err(Failure::Input(message)) => (message, UNREADABLE),
-        Err(Failure::Needs(_)) => ("A file that this needs is not open.".to_owned(), UNREADABLE),
+        Err(failure) => (failure.into_message(), UNREADABLE),
     };
     complain(&message);
     ExitCode::from(status)
@@ -89,9 +88,14 @@ fn run_view(view: &View, matches: &ArgMatches) -> Outcome<ExitCode> {
     let mut context = engine.context(doc, &params)?;
     context.wants_data = matches.get_flag("json");
     let answer = (view.answer)(&context)?;
+    answer.failure.map_or(Ok(()), Err)?;
     for option in view.options.iter().filter(|option| matches!(option.arity, Arity::Output(_))) {
-        if let Some(path) = arguments::path(matches, option.name) {
-            write_file(&path, &view.file(&context, option.name)?.bytes)?;
+        if let Some(path) = arguments::path(matches, option.name).or((option.name == "output").then(|| ".".into())) {
+            let file = view.file(&context, option.name)?;
+            let own_name = std::path::Path::new(&file.name).file_name().unwrap_or_default();
+            let path = if path.is_dir() { path.join(own_name) } else { path };
+            write_file(&path, &file.bytes)?;
+            complain(&format!("wrote {}", path.display()));
         }
     }
     output(&if context.wants_data {

@@ -1,7 +1,7 @@
 use crate::analysis::health::Health;
 use crate::analysis::{Run, summary};
 use crate::import::{Content, Loaded};
-use crate::model::Set;
+use crate::model::{Nanos, Set};
 use crate::protocol::{DocId, DocInfo, DocKind};
 
 pub enum Body {
@@ -25,6 +25,7 @@ impl Document {
             rank: None,
             world_size: None,
             processes: 0,
+            wall_seconds: None,
             events: 0,
             warnings: 0,
         };
@@ -33,7 +34,9 @@ impl Document {
             Content::Trace(trace) => {
                 let run = Run::new(*trace);
                 let trace = &run.trace;
+                let seconds = |time: Nanos| (trace.metadata.base_time + trace.metadata.origin + time).as_f64() / 1e9;
                 let info = DocInfo {
+ wall_seconds: Some((seconds(trace.span.start), seconds(trace.span.end))),
                     role: Some(summary::role(&run)),
                     rank: trace.metadata.rank,
                     world_size: trace.metadata.world_size,

@@ -3,6 +3,7 @@
 mod context;
 mod document;
 mod extract;
+pub mod progress;
 pub mod rows;
 mod timeline;
 mod view;
@@ -18,7 +19,7 @@ pub use view::{Answer, Arity, Failure, Opt, Outcome, Scope, View};
 
 use crate::analysis::classes::UserRule;
 use crate::import::Loaded;
-use crate::model::Map;
+use crate::model::{Map, Set};
 use crate::protocol::*;
 
 /// How many answered pages are kept, so that scrolling a table does not work its view out again.
@@ -39,29 +40,22 @@ pub struct Engine {
 
 impl Engine {
     pub fn open(&mut self, id: DocId, loaded: Loaded) -> DocInfo {
-        let document = Document::new(id, loaded);
+        let mut document = Document::new(id, loaded);
+        if let (Some(run), false) = (document.run_mut(), self.rules.is_empty()) {
+            run.set_rules(self.rules.iter().filter_map(|rule| UserRule::parse(rule).ok()).collect());
+        }
         let info = document.info.clone();
         self.documents.push(document);
         self.roster.push(info.clone());
-        self.rules.clear();
-        self.documents
-            .iter_mut()
-            .filter_map(Document::run_mut)
-            .filter(|run| !run.rules().is_empty())
-            .for_each(|run| run.set_rules(Vec::new()));
         self.forget_answers();
         info
     }
 
-    /// Says which documents are open anywhere.
+    /// Says which documents are open anywhere. Those held here and not among them are closed.
     pub fn set_roster(&mut self, roster: Vec<DocInfo>) {
+        let open: Set<DocId> = roster.iter().map(|info| info.id).collect();
+        self.documents.retain(|document| open.contains(&document.info.id));
         self.roster = roster;
-        self.forget_answers();
-    }
-
-    pub fn close(&mut self, id: DocId) {
-        self.documents.retain(|document| document.info.id != id);
-        self.roster.retain(|info| info.id != id);
         self.extracts.clear();
         self.forget_answers();
     }

@@ -12,6 +12,15 @@ pub enum Failure {
     Needs(Vec<Need>),
 }
 
+impl Failure {
+    pub fn into_message(self) -> String {
+        match self {
+            Self::Usage(message) | Self::Input(message) => message,
+            Self::Needs(_) => "A file that this needs is not at hand.".to_owned(),
+        }
+    }
+}
+
 impl From<String> for Failure {
     fn from(message: String) -> Self {
         Self::Input(message)
@@ -26,6 +35,8 @@ pub struct Answer {
     pub data: serde_json::Value,
     /// The answer is a regression past the user's threshold, which fails the command.
     pub regression: bool,
+    /// The page holds only the controls with which to put this right. The command fails with it.
+    pub failure: Option<Failure>,
 }
 
 impl Answer {
@@ -34,7 +45,7 @@ impl Answer {
         Self {
             page,
             data: if context.wants_data { data() } else { serde_json::Value::Null },
-            regression: false,
+            regression: false, failure: None,
         }
     }
 }
@@ -48,7 +59,8 @@ pub enum Arity {
     /// The path of a file that the command line opens as one more document. The parameter then
     /// holds that document's position among the open ones, as it does in the page.
     Document(&'static str),
-    /// A path to which the command line writes the view's download of this option's name.
+    /// A path to which the command line writes the view's download of this option's name. An
+    /// option named `output` is always written, by default under the download's own name.
     Output(&'static str),
 }
 

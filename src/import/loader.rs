@@ -1,4 +1,5 @@
 use super::kineto::KinetoReader;
+use super::nsight::NsightReader;
 use super::recognise::{Format, HEAD_BYTES, recognise};
 use super::{Damage, Piece, limits};
 use crate::model::{Trace, WarningCode};
@@ -16,10 +17,21 @@ pub struct Loaded {
     pub content: Content,
 }
 
+/// A reader of one trace format, fed as the file streams.
+pub(super) trait TraceReader {
+    /// `progress` is the share of the file read, where known.
+    fn feed(&mut self, chunk: &[u8], progress: Option<f64>);
+    /// The bytes that the trace will take, so far.
+    fn memory(&self) -> u64;
+    /// Whether it has given up on the rest of the file.
+    fn has_stopped(&self) -> bool;
+    fn finish(self: Box<Self>) -> Result<Trace, String>;
+}
+
 enum Reader {
     /// The first bytes, until there are enough to recognise.
     Head(Vec<u8>),
-    Kineto(Box<KinetoReader>),
+    Trace(Box<dyn TraceReader>),
     Side(DocKind, Vec<u8>),
     /// The member has had its outcome, and the rest of it is passed over.
     Settled,
@@ -43,7 +55,7 @@ impl Loader {
     /// Each member has one outcome: at its end, or as soon as it is refused.
     pub fn feed(&mut self, piece: Piece<&[u8]>) -> Option<Outcome> {
         let result = match piece {
-            Piece::Begin { name, archived } => {
+            Piece::Begin { name, archived, .. } => {
                 (self.name, self.archived, self.reader) = (name, archived, Reader::Head(Vec::new()));
                 return None;
             }
@@ -77,7 +89,7 @@ impl Loader {
                     return self.start(progress);
                 }
             }
-            Reader::Kineto(reader) => {
+            Reader::Trace(reader) => {
                 // In an archive the progress is of all members, and says nothing of this one's size.
                 let progress = (!self.archived).then_some(progress);
                 reader.feed(bytes, progress);
@@ -121,8 +133,8 @@ impl Loader {
         let Reader::Head(head) = &mut self.reader else { return Ok(false) };
         let head = std::mem::take(head);
         self.reader = match recognise(&self.name, &head[..head.len().min(HEAD_BYTES)]) {
-            Format::Kineto => Reader::Kineto(Box::new(KinetoReader::new(self.options.clone()))),
-            Format::Sqlite => return Err(self.refuse("SQLite exports are not read yet.".to_owned())),
+            Format::Kineto => Reader::Trace(Box::new(KinetoReader::new(self.options.clone()))),
+            Format::NsightRows => Reader::Trace(Box::new(NsightReader::new(self.options.clone()))),
             Format::Side(kind) => Reader::Side(kind, Vec::new()),
             Format::Foreign(message) => return Err(self.refuse(message)),
         };
@@ -138,8 +150,8 @@ impl Loader {
         }
         self.start(1.0)?;
         match (std::mem::replace(&mut self.reader, Reader::Settled), damage) {
-            (Reader::Kineto(reader), None) => reader.finish().map(|trace| Content::Trace(Box::new(trace))),
-            (Reader::Kineto(reader), Some(damage)) => {
+            (Reader::Trace(reader), None) => reader.finish().map(|trace| Content::Trace(Box::new(trace))),
+            (Reader::Trace(reader), Some(damage)) => {
                 reader.finish().map_err(|_| unreadable(&damage)).map(|mut trace| {
                     let code = if damage.cut_short { WarningCode::Truncated } else { WarningCode::Damaged };
                     let count = usize::from(trace.warnings.get(code).is_none());

@@ -7,8 +7,11 @@
 mod kineto;
 pub mod limits;
 mod loader;
+mod nsight;
+#[cfg(all(feature = "sqlite", not(target_arch = "wasm32")))]
+pub mod on_disk;
 pub mod recognise;
 mod unpack;
 
 pub use loader::{Content, Loaded, Loader};
-pub use unpack::{Damage, Piece, Source, Unpacker};
+pub use unpack::{Damage, Piece, Route, Source, Unpacker};

@@ -7,7 +7,6 @@ use crate::protocol::DocKind;
 /// How much of a file [`recognise`] wants to see.
 pub const HEAD_BYTES: usize = 16 << 10;
 
-pub const SQLITE_MAGIC: &[u8] = b"SQLite format 3\0";
 /// A digest starts with these bytes, once unpacked.
 pub const DIGEST_MAGIC: &[u8] = b"longpole-digest\n";
 /// A saved latency model is a JSON object whose `format` has this value.
@@ -19,7 +18,8 @@ pub const OPEN_INSTEAD: &str =
 #[derive(Debug, PartialEq)]
 pub enum Format {
     Kineto,
-    Sqlite,
+    /// The rows of an Nsight Systems export, as [`crate::sqlite`] sends them.
+    NsightRows,
     /// A small document, kept as bytes for the view that reads it.
     Side(DocKind),
     /// Something that will not open: a message that says what it is and what to do.
@@ -40,7 +40,7 @@ pub fn recognise(name: &str, head: &[u8]) -> Format {
         [] if head.len() < HEAD_BYTES => Format::Foreign(format!(
             "The file is empty, or unpacks to nothing: the profiler may not have finished writing it. {OPEN_INSTEAD}"
         )),
-        _ if head.starts_with(SQLITE_MAGIC) => Format::Sqlite,
+        _ if head.starts_with(crate::sqlite::wire::MAGIC) => Format::NsightRows,
         _ if head.starts_with(DIGEST_MAGIC) => Format::Side(DocKind::Digest),
         _ if head.starts_with(b"NVIDIA Tegra Profiler Report") => Format::Foreign(export_advice(name)),
         [b'{', ..] if has("\"traceEvents\"") => Format::Kineto,

@@ -54,6 +54,8 @@ pub struct DocInfo {
     pub world_size: Option<u32>,
     /// Host processes with GPU work in this one file.
     pub processes: u32,
+    /// When it was recorded, in seconds on its own machine's clock. Set for traces.
+    pub wall_seconds: Option<(f64, f64)>,
     pub events: u64,
     pub warnings: u32,
 }
@@ -158,4 +160,28 @@ pub struct ExportedFile {
     pub mime: String,
     #[serde(with = "serde_bytes")]
     pub bytes: Vec<u8>,
+}
+
+/// What the page's pool of workers asks of one that holds documents.
+#[derive(Debug, Serialize, Deserialize)]
+pub enum ToWorker {
+    Ask(DocId, Request),
+    Extract(Need),
+    Supply(Need, Result<serde_bytes::ByteBuf, String>),
+    /// Every open document in order. Those that the worker holds and that are not listed close.
+    Roster(Vec<DocInfo>),
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub enum FromWorker {
+    Reply(Reply),
+    Extracted(Result<serde_bytes::ByteBuf, String>),
+    Done,
+}
+
+/// What came of reading one file.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct FileOutcome {
+    pub opened: Vec<DocInfo>,
+    pub refused: Vec<Refusal>,
 }

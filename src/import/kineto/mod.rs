@@ -14,6 +14,7 @@ use self::events::EventSink;
 use self::lexer::{Fault, Lexer};
 use self::scanner::Scanner;
 use super::limits;
+use super::loader::TraceReader;
 use super::recognise::{OPEN_INSTEAD, without_byte_order_mark};
 use crate::model::{Trace, WarningCode};
 use crate::protocol::LoadOptions;
@@ -64,16 +65,18 @@ impl KinetoReader {
         }
     }
 
-    pub fn memory(&self) -> u64 {
+}
+
+impl TraceReader for KinetoReader {
+    fn memory(&self) -> u64 {
         self.sink.builder.memory()
     }
 
-    pub fn has_stopped(&self) -> bool {
+    fn has_stopped(&self) -> bool {
         self.place == Place::Stopped
     }
 
-    /// `progress` is the share of the file read, where known.
-    pub fn feed(&mut self, mut chunk: &[u8], progress: Option<f64>) {
+    fn feed(&mut self, mut chunk: &[u8], progress: Option<f64>) {
         if let Some(progress) = progress {
             self.sink.builder.expect_rest(progress);
         }
@@ -99,7 +102,7 @@ impl KinetoReader {
         self.pending = pending;
     }
 
-    pub fn finish(mut self) -> Result<Trace, String> {
+    fn finish(mut self: Box<Self>) -> Result<Trace, String> {
         let pending = std::mem::take(&mut self.pending);
         let rest = pending[self.scan(&pending, true)..].trim_ascii();
         let seen = self.sink.seen();
@@ -134,6 +137,9 @@ impl KinetoReader {
         }
     }
 
+}
+
+impl KinetoReader {
     fn stop(&mut self, cause: String) {
         self.place = Place::Stopped;
         self.stop_cause = Some(cause);

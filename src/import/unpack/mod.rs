@@ -19,14 +19,16 @@ type Stream = Box<dyn BufRead>;
 const CHUNK_BYTES: usize = 1 << 20;
 /// Enough to see a tar header.
 const SNIFF_BYTES: usize = 512;
+const SQLITE_MAGIC: &[u8] = b"SQLite format 3\0";
 
 /// Each member comes as a `Begin`, any number of `Data`, and an `End`.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 pub enum Piece<Bytes> {
     Begin {
         name: String,
         /// Whether the member lay in an archive, where stray files are to be expected.
         archived: bool,
+        route: Route,
     },
     Data {
         bytes: Bytes,
@@ -34,6 +36,16 @@ pub enum Piece<Bytes> {
         progress: f64,
     },
     End(Option<Damage>),
+}
+
+/// SQLite cannot be streamed. Whoever drives the unpacker opens it, and sends on its rows instead.
+#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
+pub enum Route {
+    Stream,
+    /// The file itself is a database. No data follows.
+    Database,
+    /// The data that follows is a database, to be put together somewhere first.
+    PackedDatabase,
 }
 
 /// Why a member's bytes stopped early, or cannot be trusted.
@@ -52,7 +64,7 @@ impl From<io::Error> for Damage {
 impl<Bytes> Piece<Bytes> {
     pub fn map<'a, Other>(&'a self, convert: impl FnOnce(&'a Bytes) -> Other) -> Piece<Other> {
         match self {
-            Self::Begin { name, archived } => Piece::Begin { name: name.clone(), archived: *archived },
+            Self::Begin { name, archived, route } => Piece::Begin { name: name.clone(), archived: *archived, route: *route },
             Self::Data { bytes, progress } => Piece::Data { bytes: convert(bytes), progress: *progress },
             Self::End(damage) => Piece::End(damage.clone()),
         }
@@ -125,8 +137,14 @@ impl Unpacker {
     pub fn next_piece(&mut self) -> Option<Piece<&[u8]>> {
         if self.current.is_none() {
             let member = self.next_member()?;
-            self.current = Some(member.stream);
-            return Some(Piece::Begin { name: member.name, archived: !self.archives.is_empty() });
+            let (head, stream) = sniff(member.stream);
+            let (route, stream): (Route, Stream) = match head.starts_with(SQLITE_MAGIC) {
+                false => (Route::Stream, stream),
+                true if member.wrappers > 1 => (Route::PackedDatabase, stream),
+                true => (Route::Database, Box::new(io::empty())),
+            };
+            self.current = Some(stream);
+            return Some(Piece::Begin { name: member.name, archived: !self.archives.is_empty(), route });
         }
         match self.fill() {
             Ok(0) => self.current = None,

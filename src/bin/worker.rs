@@ -1,0 +1,3 @@
+fn main() {
+    longpole::start_worker();
+}

@@ -1,0 +1,94 @@
+//! From Nsight's packed ids to processes, threads, devices and streams.
+
+use crate::model::*;
+
+/// A global id holds the thread in its low 24 bits, and the process in the next 24.
+const THREAD_BITS: u32 = 24;
+const FIELD: u64 = (1 << THREAD_BITS) - 1;
+
+#[derive(Default)]
+pub struct Places {
+    processes: Map<u64, ProcessId>,
+    threads: Map<u64, ThreadId>,
+    asides: Map<(ProcessId, String), ThreadId>,
+    devices: Map<u64, DeviceId>,
+    streams: Map<(u64, u64, u64), StreamId>,
+    process_names: Map<u64, String>,
+    thread_names: Map<u64, String>,
+    gpu_names: Map<u64, String>,
+    /// Each process numbers the devices that it can see from 0.
+    gpus: Map<(u64, u64), u64>,
+}
+
+impl Places {
+    pub fn name_gpu(&mut self, gpu: u64, name: String) {
+        self.gpu_names.entry(gpu).or_insert(name);
+    }
+
+    pub fn number_gpu(&mut self, pid: u64, device: u64, gpu: u64) {
+        self.gpus.insert((pid, device), gpu);
+    }
+
+    pub fn name_process(&mut self, global: u64, name: String) {
+        self.process_names.insert(global >> THREAD_BITS, name);
+    }
+
+    pub fn name_thread(&mut self, global: u64, name: String) {
+        self.thread_names.insert(global, name);
+    }
+
+    /// The process of a global process or thread id.
+    pub fn process(&mut self, trace: &mut Trace, global: u64) -> ProcessId {
+        *self.processes.entry(global >> THREAD_BITS).or_insert_with(|| trace.processes.push(Process::default()))
+    }
+
+    fn new_thread(&mut self, trace: &mut Trace, global: u64, tid: String, aside: bool) -> ThreadId {
+        let (process, pid) = (self.process(trace, global), (global >> THREAD_BITS & FIELD).to_string());
+        trace.threads.push(Thread { process, pid, name: if aside { tid.clone() } else { String::new() }, tid, aside })
+    }
+
+    pub fn thread(&mut self, trace: &mut Trace, global: u64) -> ThreadId {
+        self.threads.get(&global).copied().unwrap_or_else(|| {
+            let thread = self.new_thread(trace, global, (global & FIELD).to_string(), false);
+            self.threads.insert(global, thread);
+            thread
+        })
+    }
+
+    /// A named track of a process that is no thread of it.
+    pub fn aside(&mut self, trace: &mut Trace, global: u64, name: &str) -> ThreadId {
+        let key = (self.process(trace, global), name.to_owned());
+        self.asides.get(&key).copied().unwrap_or_else(|| {
+            let thread = self.new_thread(trace, global, name.to_owned(), true);
+            self.asides.insert(key, thread);
+            thread
+        })
+    }
+
+    pub fn stream(&mut self, trace: &mut Trace, global: u64, device: u64, number: u64) -> StreamId {
+        let key = (global >> THREAD_BITS, device, number);
+        self.streams.get(&key).copied().unwrap_or_else(|| {
+            let process = self.process(trace, global);
+            let gpu = self.gpus.get(&(key.0 & FIELD, device)).copied().unwrap_or(device);
+            let name = self.gpu_names.get(&gpu).cloned().unwrap_or_default();
+            let device = *self.devices.entry(gpu).or_insert_with(|| trace.devices.push(Device { number: device.to_string(), name }));
+            let stream = trace.streams.push(Stream { process, device, number: number.to_string() });
+            self.streams.insert(key, stream);
+            stream
+        })
+    }
+
+    pub fn name(&mut self, trace: &mut Trace) {
+        for (global, &process) in &self.processes {
+            let name = self.process_names.get(global).map_or("process", String::as_str);
+            trace.processes[process].name = format!("{name} {}", global & FIELD);
+        }
+        for (global, &thread) in &self.threads {
+            trace.threads[thread].name = self.thread_names.remove(global).unwrap_or_default();
+        }
+        // Where each process saw its own GPU as device 0, the machine's numbers tell them apart.
+        if trace.devices.iter().map(|device| &device.number).collect::<Set<_>>().len() < trace.devices.len() {
+            self.devices.iter().for_each(|(gpu, &device)| trace.devices[device].number = gpu.to_string());
+        }
+    }
+}

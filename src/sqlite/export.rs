@@ -1,0 +1,201 @@
+use std::collections::{BTreeSet, VecDeque};
+
+use rusqlite::types::ValueRef;
+use rusqlite::{Connection, OpenFlags, OptionalExtension};
+
+use super::tables::{PLANS, Plan};
+use super::wire::{self, Cell};
+
+const CHUNK_BYTES: usize = 900 << 10;
+const LONGEST_TEXT: usize = 1 << 20;
+
+/// One table's query, and how far it has got. Rows go by `rowid`, so that it can pause anywhere.
+struct Scan {
+    plan: usize,
+    sql: String,
+    is_string_id: Vec<bool>,
+    next_row: i64,
+    rows: u64,
+}
+
+pub struct Export {
+    /// `None` if the file could not be opened, which the stream then says.
+    connection: Option<Connection>,
+    scans: VecDeque<Scan>,
+    sent_strings: BTreeSet<i64>,
+    has_strings: bool,
+    strings_damaged: bool,
+    rows_read: u64,
+    rows_in_all: u64,
+    chunk: Vec<u8>,
+    /// `chunk` has been handed out.
+    spent: bool,
+}
+
+fn cell(value: ValueRef<'_>) -> Cell<'_> {
+    match value {
+        ValueRef::Null => Cell::Null,
+        ValueRef::Integer(number) => Cell::Int(number),
+        ValueRef::Real(number) => Cell::Int(number.round() as i64),
+        ValueRef::Text(text) | ValueRef::Blob(text) => Cell::Text(&text[..text.len().min(LONGEST_TEXT)]),
+    }
+}
+
+fn texts(connection: &Connection, sql: &str) -> rusqlite::Result<Vec<String>> {
+    let text = |row: &rusqlite::Row<'_>| Ok(cell(row.get_ref(0)?).text().unwrap_or_default().into_owned());
+    connection.prepare(sql)?.query_map([], text)?.collect()
+}
+
+/// Only our own names go into the SQL: the file's merely say which of them exist.
+fn scan(connection: &Connection, index: usize, plan: &Plan) -> rusqlite::Result<Option<Scan>> {
+    let present = texts(connection, &format!("SELECT name FROM pragma_table_info('{}')", plan.name))?;
+    let has = |column: &str| present.iter().any(|name| name.eq_ignore_ascii_case(column));
+    if !has(plan.needs) {
+        return Ok(None);
+    }
+    let select = |column: &str| column.trim_start_matches('*').split('|').find(|name| has(name)).map_or("NULL".to_owned(), |name| format!("[{name}]"));
+    let columns: Vec<String> = plan.columns.split(' ').map(select).collect();
+    let rows = connection.query_row(&format!("SELECT max(rowid) - min(rowid) + 1 FROM {}", plan.name), [], |row| row.get::<_, i64>(0));
+    Ok(Some(Scan {
+        plan: index,
+        sql: format!("SELECT {}, rowid FROM {} NOT INDEXED WHERE rowid >= ? AND {} ORDER BY rowid", columns.join(", "), plan.name, plan.filter),
+        is_string_id: plan.columns.split(' ').map(|column| column.starts_with('*')).collect(),
+        next_row: i64::MIN,
+        // A small table's ids need not be dense, so only tables of events count towards progress.
+        rows: if plan.columns.starts_with("start") { rows.unwrap_or(0).clamp(0, 1 << 40) as u64 } else { 0 },
+    }))
+}
+
+impl Export {
+    pub const FLAGS: OpenFlags = OpenFlags::SQLITE_OPEN_READ_ONLY.union(OpenFlags::SQLITE_OPEN_URI).union(OpenFlags::SQLITE_OPEN_NO_MUTEX);
+
+    /// Opens the file as one that cannot change, so that SQLite writes nothing beside it.
+    #[cfg(not(target_arch = "wasm32"))]
+    pub fn open_file(path: &std::path::Path) -> std::io::Result<Self> {
+        let path = std::path::absolute(path)?;
+        let escape = |&byte: &u8| if byte.is_ascii_alphanumeric() || byte == b'/' { char::from(byte).to_string() } else { format!("%{byte:02X}") };
+        let escaped: String = path.as_os_str().as_encoded_bytes().iter().map(escape).collect();
+        Ok(Self::new(Connection::open_with_flags(format!("file:{escaped}?immutable=1"), Self::FLAGS), path.metadata()?.len()))
+    }
+
+    pub fn new(opened: rusqlite::Result<Connection>, file_bytes: u64) -> Self {
+        let mut export = Self {
+            connection: None,
+            scans: VecDeque::new(),
+            sent_strings: BTreeSet::new(),
+            has_strings: false,
+            strings_damaged: false,
+            rows_read: 0,
+            rows_in_all: 0,
+            chunk: wire::MAGIC.to_vec(),
+            spent: false,
+        };
+        if let Err(error) = opened.and_then(|connection| export.plan(connection, file_bytes)) {
+            export.say(wire::REFUSAL, &format!("This SQLite file is corrupt or cut short, and none of it can be read ({error}). Export or copy it again."));
+        }
+        export
+    }
+
+    fn plan(&mut self, connection: Connection, file_bytes: u64) -> rusqlite::Result<()> {
+        // With this, SQLite reads what there is of a file that is shorter than its header says.
+        connection.execute_batch("PRAGMA writable_schema = ON; PRAGMA trusted_schema = OFF; PRAGMA cell_size_check = ON")?;
+        // Views and virtual tables could run without end, so only real tables are read.
+        let tables = texts(&connection, "SELECT name FROM sqlite_master WHERE type = 'table' AND rootpage > 0")?;
+        let has = |name: &str| tables.iter().any(|table| table.eq_ignore_ascii_case(name));
+        if !has("StringIds") && !PLANS.iter().any(|plan| plan.name.contains('_') && has(plan.name)) {
+            let listed = if tables.is_empty() { "It has no tables".to_owned() } else { format!("Its tables include {}", tables[..tables.len().min(4)].join(", ")) };
+            let advice = "Open a file written by `nsys export --type sqlite` instead.";
+            self.say(wire::REFUSAL, &format!("This is a SQLite database of another program, not an Nsight Systems export. {listed}. {advice}"));
+            return Ok(());
+        }
+        self.has_strings = has("StringIds");
+        let page_bytes: i64 = connection.query_row("PRAGMA page_size", [], |row| row.get(0))?;
+        if !file_bytes.is_multiple_of(page_bytes as u64) {
+            self.say(wire::DAMAGE, "the file is cut short");
+        }
+        for (index, plan) in PLANS.iter().enumerate().filter(|(_, plan)| has(plan.name)) {
+            match scan(&connection, index, plan) {
+                Ok(scan) => self.scans.extend(scan),
+                Err(error) => self.damaged(plan.name, &error),
+            }
+        }
+        self.rows_in_all = self.scans.iter().map(|scan| scan.rows).sum();
+        self.connection = Some(connection);
+        Ok(())
+    }
+
+    fn say(&mut self, kind: u8, text: &str) {
+        let mut cells = Vec::new();
+        Cell::Text(text.as_bytes()).write(&mut cells);
+        wire::write_frame(&mut self.chunk, kind, &cells);
+    }
+
+    fn damaged(&mut self, table: &str, error: &rusqlite::Error) {
+        self.say(wire::DAMAGE, &format!("the table {table} is corrupt or cut short ({error})"));
+    }
+
+    /// The next part of the stream, and the share of the rows read so far.
+    pub fn next_chunk(&mut self) -> Option<(&[u8], f64)> {
+        if std::mem::replace(&mut self.spent, true) {
+            self.chunk.clear();
+        }
+        if let Some(mut scan) = self.scans.pop_front() {
+            let (mut cells, mut new_strings) = (Vec::with_capacity(CHUNK_BYTES + 4096), Vec::new());
+            let outcome = self.read_rows(&mut scan, &mut cells, &mut new_strings);
+            self.send_strings(&new_strings);
+            wire::write_frame(&mut self.chunk, scan.plan as u8, &cells);
+            match outcome {
+                Ok(true) => self.scans.push_front(scan),
+                Ok(false) => {}
+                Err(error) => self.damaged(PLANS[scan.plan].name, &error),
+            }
+        }
+        let progress = (self.rows_read as f64 / self.rows_in_all.max(1) as f64).min(1.0);
+        (!self.chunk.is_empty()).then_some((&self.chunk, progress))
+    }
+
+    /// Returns whether rows may remain.
+    fn read_rows(&mut self, scan: &mut Scan, cells: &mut Vec<u8>, new_strings: &mut Vec<i64>) -> rusqlite::Result<bool> {
+        let Some(connection) = &self.connection else { return Ok(false) };
+        let mut statement = connection.prepare(&scan.sql)?;
+        let mut rows = statement.query([scan.next_row])?;
+        while let Some(row) = rows.next()? {
+            if cells.len() >= CHUNK_BYTES {
+                let resume_at = row.get(scan.is_string_id.len())?;
+                // In a corrupt table the ids may go round in a circle.
+                return Ok(std::mem::replace(&mut scan.next_row, resume_at) < resume_at);
+            }
+            for (column, &is_string_id) in scan.is_string_id.iter().enumerate() {
+                let cell = cell(row.get_ref(column)?);
+                if let (true, Cell::Int(id)) = (is_string_id, cell) {
+                    new_strings.extend(self.sent_strings.insert(id).then_some(id));
+                }
+                cell.write(cells);
+            }
+            self.rows_read += u64::from(scan.rows > 0);
+        }
+        Ok(false)
+    }
+
+    /// Only strings that events name are read: the others include the process environment.
+    fn send_strings(&mut self, ids: &[i64]) {
+        let Some(connection) = self.connection.as_ref().filter(|_| self.has_strings && !ids.is_empty()) else { return };
+        let mut cells = Vec::new();
+        let failure = match connection.prepare("SELECT value FROM StringIds WHERE id = ?") {
+            Ok(mut statement) => ids.iter().fold(None, |failure, &id| {
+                let write = |row: &rusqlite::Row<'_>| {
+                    let text = cell(row.get_ref(0)?);
+                    [Cell::Int(id), text].into_iter().for_each(|cell| cell.write(&mut cells));
+                    Ok(())
+                };
+                statement.query_row([id], write).optional().err().or(failure)
+            }),
+            Err(error) => Some(error),
+        };
+        wire::write_frame(&mut self.chunk, wire::STRINGS, &cells);
+        if let Some(error) = failure.filter(|_| !self.strings_damaged) {
+            self.strings_damaged = true;
+            self.damaged("StringIds", &error);
+        }
+    }
+}

@@ -1,0 +1,11 @@
+//! Reads an Nsight Systems export with SQLite, and sends its rows on as a stream.
+//!
+//! The stream lets SQLite be a module of its own in the browser, and run beside the reader.
+
+#[cfg(feature = "sqlite")]
+mod export;
+pub mod tables;
+pub mod wire;
+
+#[cfg(feature = "sqlite")]
+pub use export::Export;

@@ -1,0 +1,78 @@
+//! The tables and columns that are read. Nothing else is, which keeps the process environment out.
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Table {
+    SessionStart,
+    Gpus,
+    CudaDevices,
+    OldGpus,
+    Processes,
+    ThreadNames,
+    Domains,
+    Nvtx,
+    Calls,
+    EventRecords,
+    Syncs,
+    NodeEvents,
+    OldNodeEvents,
+    Kernels,
+    Copies,
+    Fills,
+    Graphs,
+}
+
+pub struct Plan {
+    pub table: Table,
+    pub name: &'static str,
+    /// A missing column reads as NULL. `a|b` is the first that exists, and `*` marks a string id.
+    pub columns: &'static str,
+    /// The table is left out unless it has this column.
+    pub needs: &'static str,
+    pub filter: &'static str,
+}
+
+const fn plan(table: Table, name: &'static str, needs: &'static str, columns: &'static str) -> Plan {
+    Plan { table, name, columns, needs, filter: "1" }
+}
+
+/// In the order of reading: what names a thing comes before the events that use it.
+pub const PLANS: [Plan; 17] = [
+    plan(Table::SessionStart, "TARGET_INFO_SESSION_START_TIME", "utcEpochNs", "utcEpochNs"),
+    plan(Table::Gpus, "TARGET_INFO_GPU", "id", "id name"),
+    plan(Table::CudaDevices, "TARGET_INFO_CUDA_DEVICE", "gpuId", "gpuId cudaId pid"),
+    plan(Table::OldGpus, "TARGET_INFO_CUDA_GPU", "name", "deviceId|cudaId|id name"),
+    plan(Table::Processes, "PROCESSES", "globalPid", "globalPid name"),
+    plan(Table::ThreadNames, "ThreadNames", "globalTid", "globalTid *nameId"),
+    Plan { filter: "eventType = 75", ..plan(Table::Domains, "NVTX_EVENTS", "eventType", "globalTid domainId text *textId") },
+    plan(Table::Nvtx, "NVTX_EVENTS", "start", "start end globalTid eventType domainId text *textId"),
+    plan(Table::Calls, "CUPTI_ACTIVITY_KIND_RUNTIME", "start", "start end globalTid correlationId *nameId returnValue"),
+    plan(Table::EventRecords, "CUPTI_ACTIVITY_KIND_CUDA_EVENT", "eventId", "globalPid deviceId streamId correlationId eventId eventSyncId"),
+    plan(
+        Table::Syncs,
+        "CUPTI_ACTIVITY_KIND_SYNCHRONIZATION",
+        "syncType",
+        "start end globalPid deviceId streamId correlationId syncType eventId eventSyncId",
+    ),
+    plan(Table::NodeEvents, "CUDA_GRAPH_NODE_EVENTS", "graphNodeId", "start globalTid graphNodeId originalGraphNodeId"),
+    plan(Table::OldNodeEvents, "CUDA_GRAPH_EVENTS", "graphNodeId", "start globalTid graphNodeId originalGraphNodeId"),
+    plan(
+        Table::Kernels,
+        "CUPTI_ACTIVITY_KIND_KERNEL",
+        "start",
+        "start end globalPid deviceId streamId correlationId graphNodeId graphId *demangledName|shortName|mangledName \
+         gridX gridY gridZ blockX blockY blockZ registersPerThread staticSharedMemory dynamicSharedMemory",
+    ),
+    plan(
+        Table::Copies,
+        "CUPTI_ACTIVITY_KIND_MEMCPY",
+        "start",
+        "start end globalPid deviceId streamId correlationId graphNodeId graphId bytes copyKind srcKind dstKind srcDeviceId dstDeviceId",
+    ),
+    plan(
+        Table::Fills,
+        "CUPTI_ACTIVITY_KIND_MEMSET",
+        "start",
+        "start end globalPid deviceId streamId correlationId graphNodeId graphId bytes memKind value",
+    ),
+    plan(Table::Graphs, "CUPTI_ACTIVITY_KIND_GRAPH_TRACE", "start", "start end globalPid deviceId streamId correlationId graphNodeId graphId graphExecId"),
+];

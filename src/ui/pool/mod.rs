@@ -1,0 +1,161 @@
+//! The workers that hold the open documents. Each large file has its own, so that closing it frees
+//! its memory, and a crash costs no other.
+
+mod link;
+mod opening;
+mod save;
+
+use std::cell::{Cell, RefCell};
+use std::collections::VecDeque;
+use std::rc::Rc;
+
+use web_sys::File;
+use yew::Callback;
+
+use self::link::{Ended, Link, Notice};
+pub use self::save::save_file;
+use crate::protocol::*;
+
+/// The simulator's samples, by name and label.
+pub const SAMPLES: &[(&str, &str)] = &[
+    ("decode", "LLM decoding with graphs"),
+    ("eager", "A host-bound eager loop"),
+    ("compare", "Two runs to compare"),
+    ("ranks", "Four ranks, one straggler"),
+];
+
+/// A view may find that it needs more extracts only once it has seen the first.
+const MOST_ROUNDS: usize = 8;
+
+#[derive(Clone, Debug)]
+pub enum PoolEvent {
+    Progress { name: String, fraction: f64 },
+    /// With the file, where a part of it may still open.
+    Refused(Refusal, Option<File>),
+    /// A worker died, and its documents with it.
+    Lost(String),
+    Documents(Vec<DocInfo>),
+    /// A drop has finished, or was cancelled.
+    Done { opened: Vec<DocId> },
+    /// The URL fragment that a report was saved with.
+    SavedView(String),
+    /// How far a long answer has got, or that it is over.
+    Busy(Option<(String, f64)>),
+}
+
+struct Shared {
+    on_event: Callback<PoolEvent>,
+    open: RefCell<Vec<(DocInfo, Rc<Link>)>>,
+    /// Started ahead of need, so that a drop does not wait for them.
+    spares: RefCell<Vec<Rc<Link>>>,
+    drops: RefCell<VecDeque<opening::Drop>>,
+    /// The workers of the drop in progress.
+    loading: RefCell<Option<Rc<opening::Loading>>>,
+    next_id: Cell<u32>,
+    busy: Cell<bool>,
+}
+
+#[derive(Clone)]
+pub struct Pool(Rc<Shared>);
+
+impl PartialEq for Pool {
+    fn eq(&self, other: &Self) -> bool {
+        Rc::ptr_eq(&self.0, &other.0)
+    }
+}
+
+fn send(link: &Rc<Link>, message: &ToWorker) -> impl Future<Output = Result<FromWorker, String>> + use<> {
+    let sent = serde_wasm_bindgen::to_value(message).map(|message| link.run("ask", &[("message", message)]));
+    async { sent.map_err(|error| error.to_string())?.await.map_err(|ended| format!("The file is no longer open: {}.", ended.cause())) }
+}
+
+impl Pool {
+    pub fn new(on_event: Callback<PoolEvent>) -> Self {
+        let pool = Self(Rc::new(Shared {
+            on_event,
+            open: RefCell::default(),
+            spares: RefCell::default(),
+            drops: RefCell::default(),
+            loading: RefCell::default(),
+            next_id: Cell::new(0),
+            busy: Cell::new(false),
+        }));
+        wasm_bindgen_futures::spawn_local(pool.clone().start_up());
+        pool
+    }
+
+    fn emit(&self, event: PoolEvent) {
+        self.0.on_event.emit(event);
+    }
+
+    fn holder(&self, doc: DocId) -> Result<Rc<Link>, String> {
+        let open = self.0.open.borrow();
+        open.iter().find(|(info, _)| info.id == doc).map(|(_, link)| link.clone()).ok_or_else(|| "That file is no longer open.".to_owned())
+    }
+
+    /// Tells every worker, and the page, which documents are open.
+    fn announce(&self) {
+        let (roster, mut links): (Vec<DocInfo>, Vec<Rc<Link>>) = self.0.open.borrow().iter().cloned().unzip();
+        links.dedup_by(|a, b| Rc::ptr_eq(a, b));
+        let message = ToWorker::Roster(roster.clone());
+        for link in &links {
+            // It is sent at once, and a worker takes its messages in order.
+            drop(send(link, &message));
+        }
+        self.emit(PoolEvent::Documents(roster));
+    }
+
+    /// Takes a worker's documents into the open ones.
+    fn adopt(&self, link: &Rc<Link>, documents: Vec<DocInfo>) {
+        self.0.open.borrow_mut().extend(documents.into_iter().map(|info| (info, link.clone())));
+        let pool = self.clone();
+        link.listen(move |notice| match notice {
+            Notice::Busy(what, fraction) => {
+                pool.0.busy.set(true);
+                pool.emit(PoolEvent::Busy(Some((what, fraction))));
+            }
+            Notice::Ended(why) if why != Ended::Closed => {
+                let lost: Vec<_> = pool.0.open.borrow_mut().extract_if(.., |(_, link)| link.ended().is_some()).collect();
+                let names: Vec<&str> = lost.iter().take(4).map(|(info, _)| info.name.as_str()).collect();
+                pool.announce();
+                pool.emit(PoolEvent::Lost(format!("{} closed, because {}. Other files are untouched.", names.join(", "), why.cause())));
+            }
+            _ => {}
+        });
+    }
+
+    pub fn close(&self, doc: DocId) {
+        let Ok(link) = self.holder(doc) else { return };
+        self.0.open.borrow_mut().retain(|(info, _)| info.id != doc);
+        if !self.0.open.borrow().iter().any(|(_, other)| Rc::ptr_eq(other, &link)) {
+            link.end(Ended::Closed);
+        }
+        self.announce();
+    }
+
+    pub async fn ask(&self, doc: DocId, request: Request) -> Result<Reply, String> {
+        let reply = self.ask_until_supplied(doc, request).await;
+        if self.0.busy.take() {
+            self.emit(PoolEvent::Busy(None));
+        }
+        reply
+    }
+
+    async fn ask_until_supplied(&self, doc: DocId, request: Request) -> Result<Reply, String> {
+        let (link, question) = (self.holder(doc)?, ToWorker::Ask(doc, request));
+        for _ in 0..MOST_ROUNDS {
+            let needs = match send(&link, &question).await? {
+                FromWorker::Reply(Reply::Needs(needs)) => needs,
+                FromWorker::Reply(Reply::Failed(message)) => return Err(message),
+                FromWorker::Reply(reply) => return Ok(reply),
+                _ => break,
+            };
+            let asked: Vec<_> = needs.iter().map(|need| self.holder(need.doc).map(|holder| send(&holder, &ToWorker::Extract(need.clone())))).collect();
+            for (need, asked) in needs.into_iter().zip(asked) {
+                let FromWorker::Extracted(made) = asked?.await? else { continue };
+                drop(send(&link, &ToWorker::Supply(need, made)));
+            }
+        }
+        Err("The open files kept changing while this was worked out. Try again.".to_owned())
+    }
+}

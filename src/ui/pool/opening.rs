@@ -1,0 +1,297 @@
+//! Reads dropped files, several at a time, each through two workers.
+
+use std::cell::{Cell, RefCell};
+use std::rc::Rc;
+
+use js_sys::{Array, Promise, Uint8Array};
+use serde_bytes::ByteBuf;
+use wasm_bindgen::prelude::*;
+use wasm_bindgen_futures::{JsFuture, future_to_promise, spawn_local};
+use web_sys::{File, MessageChannel};
+
+use super::link::{Ended, Link, Notice, describe, field};
+use super::{Pool, PoolEvent};
+use crate::protocol::*;
+use crate::units::format;
+
+#[wasm_bindgen]
+extern "C" {
+    #[wasm_bindgen(js_namespace = longpoleAssets, catch)]
+    async fn startup() -> Result<JsValue, JsValue>;
+
+    /// Replaces each report among the files by the traces in it.
+    #[wasm_bindgen(js_namespace = longpoleAssets, catch)]
+    async fn expand(files: Array) -> Result<JsValue, JsValue>;
+}
+
+const GIB: f64 = (1 << 30) as f64;
+/// Most of the 4 GiB that one WebAssembly module can address.
+const WORKER_BYTES: f64 = 3.4 * GIB;
+const BYTES_PER_EVENT: f64 = 80.0;
+/// Files this small share a worker, since each worker costs megabytes.
+const SMALL_FILE_BYTES: f64 = 200e3;
+/// Past this many files, larger ones share too.
+const MOST_WORKERS: usize = 16;
+const LARGEST_SHARED_BYTES: f64 = 32e6;
+/// Room in the ids for every member of an archive.
+const IDS_PER_FILE: u32 = 1 << 15;
+
+pub enum Drop {
+    Files(Vec<File>, LoadOptions),
+    Sample(String),
+}
+
+#[derive(Default)]
+pub struct Loading {
+    links: RefCell<Vec<Rc<Link>>>,
+    cancelled: Cell<bool>,
+    /// For each file, its size and how much of it has been read.
+    read: RefCell<Vec<(f64, f64)>>,
+    /// For each batch, its worker and what came of its files.
+    done: RefCell<Vec<(usize, Rc<Link>, Vec<DocInfo>)>>,
+    saved_view: RefCell<Option<String>>,
+}
+
+/// Runs of files that share a worker, each file with its position in the drop.
+fn batches(files: Vec<File>) -> Vec<Vec<(usize, File)>> {
+    let total: f64 = files.iter().map(|file| file.size()).sum();
+    let share = if files.len() > MOST_WORKERS { (total / 4.0).min(LARGEST_SHARED_BYTES) } else { 0.0 };
+    let mut batches: Vec<Vec<(usize, File)>> = Vec::new();
+    let mut filled = f64::INFINITY;
+    for (position, file) in files.into_iter().enumerate() {
+        filled += file.size();
+        match batches.last_mut() {
+            Some(batch) if filled <= share.max(SMALL_FILE_BYTES) => batch.push((position, file)),
+            _ => {
+                filled = file.size();
+                batches.push(vec![(position, file)]);
+            }
+        }
+    }
+    batches
+}
+
+fn files_in(list: &JsValue) -> Vec<File> {
+    Array::from(list).iter().map(JsCast::unchecked_into).collect()
+}
+
+fn navigator_number(name: &str) -> Option<f64> {
+    field(&web_sys::window()?.navigator(), name).as_f64()
+}
+
+/// A file's path in the folder that was picked, or else its name.
+fn name_of(file: &File) -> String {
+    field(file, "webkitRelativePath").as_string().filter(|path| !path.is_empty()).unwrap_or_else(|| file.name())
+}
+
+impl Pool {
+    pub(super) async fn start_up(self) {
+        match startup().await.map(|files| files_in(&files)) {
+            Ok(files) if files.is_empty() => self.stock_spares().await,
+            Ok(files) => self.open(files, LoadOptions::default()),
+            Err(error) => {
+                self.refuse("The files to open", format!("They could not be fetched: {}.", describe(&error)), None);
+                self.emit(PoolEvent::Done { opened: Vec::new() });
+            }
+        }
+    }
+
+    async fn stock_spares(&self) {
+        while self.0.spares.borrow().len() < 2 {
+            let Ok(link) = Link::start().await else { return };
+            self.0.spares.borrow_mut().push(link);
+        }
+    }
+
+    pub fn open(&self, files: Vec<File>, options: LoadOptions) {
+        self.enqueue(Drop::Files(files, options));
+    }
+
+    pub fn open_sample(&self, name: &str) {
+        self.enqueue(Drop::Sample(name.to_owned()));
+    }
+
+    pub fn cancel(&self) {
+        self.0.drops.borrow_mut().clear();
+        if let Some(loading) = self.0.loading.borrow().clone() {
+            loading.cancelled.set(true);
+            loading.links.take().iter().for_each(|link| link.end(Ended::Closed));
+        }
+    }
+
+    fn refuse(&self, name: &str, message: String, too_large: Option<File>) {
+        self.emit(PoolEvent::Refused(Refusal { name: name.to_owned(), message, too_large: too_large.is_some() }, too_large));
+    }
+
+    /// Drops open one after another, so that documents keep the order in which they came.
+    fn enqueue(&self, drop: Drop) {
+        self.0.drops.borrow_mut().push_back(drop);
+        if self.0.loading.borrow().is_some() {
+            return;
+        }
+        let pool = self.clone();
+        let next = move || {
+            let drop = pool.0.drops.borrow_mut().pop_front();
+            let loading = drop.is_some().then(Rc::<Loading>::default);
+            pool.0.loading.borrow_mut().clone_from(&loading);
+            drop.zip(loading)
+        };
+        let (pool, first) = (self.clone(), next());
+        spawn_local(async move {
+            for (drop, loading) in first.into_iter().chain(std::iter::from_fn(next)) {
+                pool.read_drop(drop, &loading).await;
+                pool.finish(&loading);
+            }
+            pool.stock_spares().await;
+        });
+    }
+
+    async fn worker(&self, loading: &Loading) -> Result<Rc<Link>, Ended> {
+        let spare = self.0.spares.borrow_mut().pop().filter(|spare| spare.ended().is_none());
+        let link = match spare {
+            Some(spare) => spare,
+            None => Link::start().await?,
+        };
+        loading.links.borrow_mut().push(link.clone());
+        if loading.cancelled.get() { Err(Ended::Closed) } else { Ok(link) }
+    }
+
+    async fn simulate(&self, name: &str, loading: &Loading) -> Result<Vec<File>, Ended> {
+        let link = self.worker(loading).await?;
+        let files: Vec<(String, ByteBuf)> = link.run("sample", &[("name", name.into())]).await?;
+        let file = |(name, bytes): (String, ByteBuf)| File::new_with_u8_array_sequence(&Array::of1(&Uint8Array::from(&bytes[..])), &name).ok();
+        Ok(files.into_iter().filter_map(file).collect())
+    }
+
+    async fn read_drop(&self, drop: Drop, loading: &Rc<Loading>) {
+        let (files, options) = match drop {
+            Drop::Files(files, options) => match expand(files.iter().collect()).await {
+                Ok(expanded) => {
+                    *loading.saved_view.borrow_mut() = field(&expanded, "fragment").as_string();
+                    (files_in(&field(&expanded, "files")), options)
+                }
+                Err(error) => return self.refuse("The report", describe(&error), None),
+            },
+            Drop::Sample(name) => {
+                self.emit(PoolEvent::Progress { name: "a simulated sample".to_owned(), fraction: 0.0 });
+                match self.simulate(&name, loading).await {
+                    Ok(files) => (files, LoadOptions::default()),
+                    Err(Ended::Closed) => return,
+                    Err(why) => return self.refuse("The sample", format!("It could not be made, because {}.", why.cause()), None),
+                }
+            }
+        };
+        *loading.read.borrow_mut() = files.iter().map(|file| (file.size(), 0.0)).collect();
+        self.show_progress(loading, &files.first().map(name_of).unwrap_or_default());
+        let queue = Rc::new(RefCell::new(batches(files).into_iter()));
+        // Each file keeps two cores busy.
+        let lanes = (navigator_number("hardwareConcurrency").unwrap_or(2.0) as usize / 2).clamp(1, 4).min(queue.borrow().len());
+        let lane = |_| {
+            let (pool, loading, queue, options) = (self.clone(), loading.clone(), queue.clone(), options.clone());
+            future_to_promise(async move {
+                let mut unpacker = None;
+                for batch in std::iter::from_fn(|| queue.borrow_mut().next()) {
+                    pool.read_batch(batch, &options, &mut unpacker, &loading).await;
+                }
+                Ok(JsValue::NULL)
+            })
+        };
+        let _ = JsFuture::from(Promise::all(&(0..lanes).map(lane).collect::<Array>())).await;
+    }
+
+    fn show_progress(&self, loading: &Loading, name: &str) {
+        let read = loading.read.borrow().clone();
+        let (total, done) = read.iter().fold((0.0, 0.0), |(total, done), (size, share)| (total + size, done + size * share));
+        let name = if read.len() > 1 { format::counted(read.len(), "file") } else { name.to_owned() };
+        self.emit(PoolEvent::Progress { name, fraction: done / f64::max(total, 1.0) });
+    }
+
+    /// What one more trace may take: a worker's limit, or what the open ones leave of the device's memory.
+    fn memory_budget(&self, loading: &Loading) -> u64 {
+        // Browsers report at most 8 GiB, or nothing.
+        let device = navigator_number("deviceMemory").filter(|&gib| gib < 8.0).map_or(12.0, |gib| gib * 0.6) * GIB;
+        let open: u64 = self.0.open.borrow().iter().map(|(info, _)| info.events).sum();
+        let new: u64 = loading.done.borrow().iter().flat_map(|(_, _, opened)| opened).map(|info| info.events).sum();
+        (device - (open + new) as f64 * BYTES_PER_EVENT).clamp(0.1 * GIB, WORKER_BYTES) as u64
+    }
+
+    async fn read_batch(&self, batch: Vec<(usize, File)>, options: &LoadOptions, unpacker: &mut Option<Rc<Link>>, loading: &Rc<Loading>) {
+        let mut holder: Option<Rc<Link>> = None;
+        for (position, file) in batch.into_iter().take_while(|_| !loading.cancelled.get()) {
+            let options = LoadOptions { memory_budget: Some(self.memory_budget(loading)), ..options.clone() };
+            let read = async {
+                for slot in [&mut *unpacker, &mut holder] {
+                    if slot.as_ref().is_none_or(|link| link.ended().is_some()) {
+                        *slot = Some(self.worker(loading).await?);
+                    }
+                }
+                let (unpacker, holder) = unpacker.clone().zip(holder.clone()).ok_or(Ended::Closed)?;
+                Ok((self.read_file((position, &file), &options, &unpacker, &holder, loading).await?, holder))
+            };
+            match read.await {
+                Ok((FileOutcome { opened, refused }, holder)) => {
+                    for refusal in refused {
+                        let file = refusal.too_large.then(|| file.clone());
+                        self.emit(PoolEvent::Refused(refusal, file));
+                    }
+                    loading.done.borrow_mut().push((position, holder, opened));
+                }
+                Err(Ended::Closed) => {}
+                Err(why) => {
+                    let too_large = (why == Ended::OutOfMemory).then(|| file.clone());
+                    self.refuse(&name_of(&file), format!("It could not be read, because {}.", why.cause()), too_large);
+                }
+            }
+        }
+    }
+
+    async fn read_file(&self, (position, file): (usize, &File), options: &LoadOptions, unpacker: &Rc<Link>, holder: &Rc<Link>, loading: &Rc<Loading>) -> Result<FileOutcome, Ended> {
+        let crashed = |error: JsValue| Ended::Crashed(describe(&error));
+        let channel = MessageChannel::new().map_err(crashed)?;
+        let options = serde_wasm_bindgen::to_value(options).map_err(|error| crashed(error.into()))?;
+        let first_id = self.0.next_id.replace(self.0.next_id.get().wrapping_add(IDS_PER_FILE));
+        // Either worker would wait for ever for the other.
+        let (pool, progress, name, partner) = (self.clone(), Rc::downgrade(loading), name_of(file), Rc::downgrade(unpacker));
+        holder.listen(move |notice| match (notice, progress.upgrade()) {
+            (Notice::Read(share), Some(loading)) => {
+                loading.read.borrow_mut()[position].1 = share;
+                pool.show_progress(&loading, &name);
+            }
+            (Notice::Ended(_), _) => partner.upgrade().into_iter().for_each(|partner| partner.end(Ended::Closed)),
+            _ => {}
+        });
+        let partner = Rc::downgrade(holder);
+        unpacker.listen(move |notice| {
+            if let (Notice::Ended(why), Some(partner)) = (notice, partner.upgrade()) {
+                partner.end(why);
+            }
+        });
+        drop(unpacker.run::<()>("unpack", &[("file", file.into()), ("name", name_of(file).into()), ("port", channel.port1().into())]));
+        let outcome = holder.run("load", &[("port", channel.port2().into()), ("options", options), ("firstId", first_id.into())]).await;
+        [unpacker, holder].iter().for_each(|link| link.listen(|_| {}));
+        loading.read.borrow_mut()[position].1 = 1.0;
+        outcome
+    }
+
+    /// Keeps the workers that hold something. The others end when dropped.
+    fn finish(&self, loading: &Loading) {
+        let mut done = loading.done.take();
+        done.sort_by_key(|&(position, ..)| position);
+        let mut opened = Vec::new();
+        for (_, link, documents) in done.into_iter().filter(|_| !loading.cancelled.get()) {
+            match link.ended() {
+                Some(why) => documents.iter().for_each(|info| self.refuse(&info.name, format!("It was lost, because {}.", why.cause()), None)),
+                None => {
+                    opened.extend(documents.iter().map(|info| info.id));
+                    self.adopt(&link, documents);
+                }
+            }
+        }
+        loading.links.take();
+        if !opened.is_empty() {
+            self.announce();
+            loading.saved_view.take().into_iter().for_each(|view| self.emit(PoolEvent::SavedView(view)));
+        }
+        self.emit(PoolEvent::Done { opened });
+    }
+}

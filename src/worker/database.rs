@@ -1,0 +1,167 @@
+//! SQLite over a browser `File`, fetching its pages as they are needed.
+
+use std::cell::{OnceCell, RefCell};
+use std::rc::Rc;
+
+use js_sys::Uint8Array;
+use rsqlite_vfs::*;
+use rusqlite::Connection;
+use sqlite_wasm_rs::WasmOsCallback;
+use wasm_bindgen::prelude::*;
+use web_sys::Blob;
+
+use crate::sqlite::Export;
+
+const VFS: &str = "browser-file";
+/// Each fetch is a round trip to the browser, so it takes many pages.
+const BLOCK_BYTES: usize = 2 << 20;
+const BLOCKS_KEPT: usize = 12;
+
+struct PagedFile {
+    file: Blob,
+    /// By number, the most recently used first.
+    blocks: Vec<(u64, Vec<u8>)>,
+}
+
+fn read_only<T>() -> VfsResult<T> {
+    Err(VfsError::new(VfsErrorCode::ReadOnly, "the file is only read".into()))
+}
+
+impl VfsFile for PagedFile {
+    /// A page never crosses a block's edge, both sizes being powers of two.
+    fn read(&mut self, buffer: &mut [u8], offset: u64) -> VfsResult<usize> {
+        let number = offset / BLOCK_BYTES as u64;
+        match self.blocks.iter().position(|block| block.0 == number) {
+            Some(rank) => self.blocks[..=rank].rotate_right(1),
+            None => {
+                let oldest = (self.blocks.len() == BLOCKS_KEPT).then(|| self.blocks.pop()).flatten();
+                let mut bytes = oldest.unwrap_or_default().1;
+                bytes.resize(BLOCK_BYTES, 0);
+                let count = super::file::read_at(&self.file, number * BLOCK_BYTES as u64, &mut bytes);
+                bytes.truncate(count.map_err(|error| VfsError::new(VfsErrorCode::IoRead, error.to_string().into()))?);
+                self.blocks.insert(0, (number, bytes));
+            }
+        }
+        let rest = self.blocks[0].1.get((offset % BLOCK_BYTES as u64) as usize..).unwrap_or_default();
+        let count = rest.len().min(buffer.len());
+        buffer[..count].copy_from_slice(&rest[..count]);
+        Ok(count)
+    }
+
+    fn size(&self) -> VfsResult<u64> {
+        Ok(self.file.size() as u64)
+    }
+
+    fn write(&mut self, _: &[u8], _: u64) -> VfsResult<()> {
+        read_only()
+    }
+
+    fn truncate(&mut self, _: u64) -> VfsResult<()> {
+        read_only()
+    }
+
+    fn sync(&mut self, _: SyncOptions) -> VfsResult<()> {
+        Ok(())
+    }
+
+    fn lock(&mut self, _: LockLevel) -> VfsResult<()> {
+        Ok(())
+    }
+
+    fn unlock(&mut self, _: LockLevel) -> VfsResult<()> {
+        Ok(())
+    }
+
+    fn check_reserved_lock(&self) -> VfsResult<bool> {
+        Ok(false)
+    }
+}
+
+/// The file that SQLite is about to open. There is never another, such as a journal.
+type NextFile = Rc<RefCell<Option<Blob>>>;
+
+struct FileSystem;
+
+impl VfsStore for FileSystem {
+    type File = PagedFile;
+    type AppData = NextFile;
+
+    fn open_file(next: &NextFile, _: OpenRequest<'_>) -> VfsResult<OpenedFile<PagedFile>> {
+        let Some(file) = next.take() else { return read_only() };
+        Ok(OpenedFile { file: PagedFile { file, blocks: Vec::new() }, access: OpenAccess::ReadOnly })
+    }
+
+    fn close_file(_: &NextFile, _: Option<&str>, _: PagedFile, _: OpenOptions) -> VfsResult<()> {
+        Ok(())
+    }
+
+    fn access(_: &NextFile, _: &str, _: AccessMode) -> VfsResult<bool> {
+        Ok(false)
+    }
+
+    fn full_pathname(_: &NextFile, name: &str) -> VfsResult<String> {
+        Ok(name.to_owned())
+    }
+
+    fn delete_file(_: &NextFile, _: &str, _: bool) -> VfsResult<()> {
+        read_only()
+    }
+}
+
+impl SQLiteIoMethods for FileSystem {
+    type Store = Self;
+}
+
+impl SQLiteVfs<Self> for FileSystem {
+    type Os = WasmOsCallback;
+
+    fn os(_: &NextFile) -> &WasmOsCallback {
+        &WasmOsCallback
+    }
+}
+
+fn register() -> NextFile {
+    let next = NextFile::default();
+    // SAFETY: a worker has one thread, and the registration is never released.
+    // A failure shows when SQLite then cannot find the file system.
+    let _ = unsafe { register_vfs::<FileSystem, FileSystem>(VFS, next.clone(), false) }.map(VfsRegistration::into_raw);
+    next
+}
+
+thread_local! {
+    static NEXT_FILE: OnceCell<NextFile> = const { OnceCell::new() };
+}
+
+/// An export's rows, in pieces that fit the buffers of `static/host.js`.
+#[wasm_bindgen]
+pub struct Rows {
+    export: Export,
+    unsent: Vec<u8>,
+    progress: f64,
+}
+
+#[wasm_bindgen]
+impl Rows {
+    #[wasm_bindgen(constructor)]
+    pub fn new(file: Blob) -> Self {
+        let size = file.size() as u64;
+        NEXT_FILE.with(|next| next.get_or_init(register).replace(Some(file)));
+        let opened = Connection::open_with_flags_and_vfs("file:export?immutable=1", Export::FLAGS, VFS);
+        Self { export: Export::new(opened, size), unsent: Vec::new(), progress: 0.0 }
+    }
+
+    /// Returns how many bytes it put in `buffer`: none at the end.
+    pub fn next(&mut self, buffer: &Uint8Array) -> u32 {
+        if self.unsent.is_empty() && let Some((chunk, progress)) = self.export.next_chunk() {
+            self.unsent.extend_from_slice(chunk);
+            self.progress = progress;
+        }
+        let count = buffer.length().min(self.unsent.len() as u32);
+        buffer.subarray(0, count).copy_from(self.unsent.drain(..count as usize).as_slice());
+        count
+    }
+
+    pub fn progress(&self) -> f64 {
+        self.progress
+    }
+}

@@ -1,0 +1,190 @@
+// Runs in every worker. A worker either unpacks files or holds documents; the two are joined by a
+// port, so that one inflates while the other scans.
+'use strict';
+
+/** @typedef {{ glue?: string, wasm?: WebAssembly.Module | ArrayBuffer, failure?: string }} Program */
+/** @typedef {{ Begin?: { route: string }, Data?: { bytes: number, progress: number }, End?: object }} Piece */
+/** @typedef {(piece: Piece | undefined, buffer: Uint8Array<ArrayBuffer>) => void} Send */
+
+/** Holds the largest piece that the unpacker makes. */
+const BUFFER_BYTES = (1 << 20) + (64 << 10);
+/** The unpacker waits when this many buffers are unread. */
+const BUFFERS = 6;
+const PROGRESS_EVERY_MS = 80;
+
+let panic = '';
+let progressNotedAt = 0;
+Object.assign(self, {
+  /** @param {string} message */
+  notePanic: (message) => (panic = message),
+  /** @param {string} what @param {number} fraction */
+  noteProgress: (what, fraction) => tell({ busy: [what, fraction] }),
+});
+
+/** @param {object} progress */
+function tell(progress) {
+  if (performance.now() - progressNotedAt < PROGRESS_EVERY_MS) return;
+  progressNotedAt = performance.now();
+  postMessage(progress);
+}
+
+/** @type {Map<string, (program: Program) => void>} */
+const awaitedPrograms = new Map();
+
+/**
+ * Starts a WebAssembly module, once the page has sent it.
+ * @param {string} name
+ * @returns {Promise<any>} its exports
+ */
+async function start(name) {
+  /** @type {Program} */
+  const { glue, wasm, failure } = await new Promise((resolve) => awaitedPrograms.set(name, resolve));
+  if (failure) throw new Error(failure);
+  const script = new Blob(['self.started = (() => {', glue ?? '', '\nreturn wasm_bindgen; })();'], { type: 'text/javascript' });
+  importScripts(URL.createObjectURL(script));
+  const exports = Reflect.get(self, 'started');
+  await exports({ module_or_path: wasm });
+  return exports;
+}
+
+const engine = start('worker');
+/** @type {Promise<any> | undefined} */
+let sqlite;
+/** @type {any} */
+let documents;
+
+/**
+ * Buffers go to the reader full and come back empty, which bounds the memory in flight.
+ * @param {MessagePort} port
+ */
+function bufferRing(port) {
+  /** @type {Uint8Array<ArrayBuffer>[]} */
+  const free = [];
+  let made = 0;
+  let wake = () => {};
+  const ring = {
+    stopped: false,
+    async take() {
+      while (!free.length && made >= BUFFERS) await new Promise((resolve) => (wake = () => resolve(null)));
+      return free.pop() ?? (made++, new Uint8Array(BUFFER_BYTES));
+    },
+    /** @param {Uint8Array<ArrayBuffer>} buffer */
+    giveBack: (buffer) => void free.push(buffer),
+    /** @type {Send} */
+    send: (piece, buffer) => port.postMessage({ piece, buffer }, [buffer.buffer]),
+  };
+  port.onmessage = ({ data }) => {
+    free.push(data.buffer);
+    ring.stopped ||= !data.wantsMore;
+    wake();
+  };
+  return ring;
+}
+
+/**
+ * Sends the rows of an Nsight export in place of its bytes.
+ * @param {Blob} file
+ * @param {ReturnType<typeof bufferRing>} ring
+ */
+async function sendRows(file, ring) {
+  if (!sqlite) {
+    sqlite = start('sqlite');
+    postMessage({ wants: 'sqlite' });
+  }
+  const rows = new (await sqlite).Rows(file);
+  while (!ring.stopped) {
+    const buffer = await ring.take();
+    const bytes = rows.next(buffer);
+    if (!bytes) {
+      ring.giveBack(buffer);
+      break;
+    }
+    ring.send({ Data: { bytes, progress: rows.progress() } }, buffer);
+  }
+  rows.free();
+}
+
+/** @param {{ file: File, name: string, port: MessagePort }} job */
+async function unpack({ file, name, port }) {
+  const unpacking = new (await engine).Unpacking(name, file);
+  const ring = bufferRing(port);
+  let route = 'Stream';
+  /** @type {Blob[]} */
+  let spooled = [];
+  while (!ring.stopped) {
+    let buffer = await ring.take();
+    /** @type {Piece | undefined} */
+    const piece = unpacking.next(buffer);
+    if (!piece) {
+      ring.giveBack(buffer);
+      break;
+    }
+    route = piece.Begin?.route ?? route;
+    if (route !== 'Stream' && piece.Data) {
+      // The browser keeps a large Blob on disk.
+      spooled.push(new Blob([buffer.subarray(0, piece.Data.bytes)]));
+      ring.giveBack(buffer);
+      continue;
+    }
+    if (route !== 'Stream' && !piece.Begin) {
+      ring.giveBack(buffer);
+      await sendRows(route === 'Database' ? file : new Blob(spooled), ring);
+      spooled = [];
+      buffer = await ring.take();
+    }
+    ring.send(piece, buffer);
+  }
+  port.postMessage({});
+  unpacking.free();
+}
+
+/** @param {{ port: MessagePort, options: object, firstId: number }} job */
+async function load({ port, options, firstId }) {
+  documents ??= new (await engine).Documents();
+  documents.begin(options, firstId);
+  await new Promise((resolve, reject) => {
+    port.onmessage = ({ data: { piece, buffer } }) => {
+      if (!piece) return resolve(null);
+      if (piece.Data) tell({ read: piece.Data.progress });
+      try {
+        port.postMessage({ wantsMore: documents.feed(piece, buffer), buffer }, [buffer.buffer]);
+      } catch (error) {
+        reject(error);
+      }
+    };
+  });
+  port.close();
+  return documents.finish();
+}
+
+/**
+ * The typed arrays near the top of an answer, which are moved to the page and not copied.
+ * @param {any} value
+ * @param {number} depth
+ * @returns {ArrayBuffer[]}
+ */
+function bulk(value, depth) {
+  if (value instanceof Uint8Array) return [/** @type {ArrayBuffer} */ (value.buffer)];
+  if (!depth || !value || typeof value !== 'object') return [];
+  return Object.values(value).flatMap((inner) => bulk(inner, depth - 1));
+}
+
+/** @type {Record<string, (job: any) => Promise<unknown>>} */
+const jobs = {
+  unpack,
+  load,
+  ask: async ({ message }) => documents.answer(message),
+  sample: async ({ name }) => (await engine).sample(name),
+};
+
+onmessage = async ({ data }) => {
+  if (data.program) return awaitedPrograms.get(data.program)?.(data);
+  try {
+    const answer = await jobs[data.job](data);
+    postMessage({ id: data.id, answer }, { transfer: bulk(answer, 6) });
+  } catch (error) {
+    // With no panic, a trap is a failed allocation.
+    const outOfMemory = !panic && (error instanceof WebAssembly.RuntimeError || error instanceof RangeError);
+    postMessage({ crash: panic || String(error), outOfMemory: outOfMemory || panic.includes('capacity overflow') });
+  }
+};
