@@ -31,7 +31,10 @@ const RULE: Opt =
     Opt::new(key::RULE, Arity::Many("REGEX=CLASS"), "Give kernels whose name matches this class");
 
 pub fn flag(option: &Opt) -> Arg {
-    let arg = Arg::new(option.name).long(option.name).short((option.name == "output").then_some('o')).help(option.help);
+    let arg = Arg::new(option.name)
+        .long(option.name)
+        .short((option.name == "output").then_some('o'))
+        .help(option.help);
     match option.arity {
         Arity::Switch => arg.action(ArgAction::SetTrue),
         Arity::One(value) => arg.value_name(value).allow_negative_numbers(true),

@@ -18,7 +18,9 @@ const PROGRESS_UNITS: f64 = 1000.0;
 fn load(path: &Path, options: &LoadOptions, bar: &ProgressBar) -> Vec<Result<Loaded, Refusal>> {
     let (sender, pieces) = mpsc::sync_channel(CHUNKS_IN_FLIGHT);
     std::thread::scope(|scope| {
-        scope.spawn(move || on_disk::unpack(path, |piece| sender.send(piece.map(|bytes| bytes.to_vec())).is_ok()));
+        scope.spawn(move || {
+            on_disk::unpack(path, |piece| sender.send(piece.map(|bytes| bytes.to_vec())).is_ok())
+        });
         let mut loader = Loader::new(options.clone());
         let (mut outcomes, mut shown) = (Vec::new(), 0);
         for piece in pieces {

@@ -90,7 +90,9 @@ fn run_view(view: &View, matches: &ArgMatches) -> Outcome<ExitCode> {
     let answer = (view.answer)(&context)?;
     answer.failure.map_or(Ok(()), Err)?;
     for option in view.options.iter().filter(|option| matches!(option.arity, Arity::Output(_))) {
-        if let Some(path) = arguments::path(matches, option.name).or((option.name == "output").then(|| ".".into())) {
+        if let Some(path) =
+            arguments::path(matches, option.name).or((option.name == "output").then(|| ".".into()))
+        {
             let file = view.file(&context, option.name)?;
             let own_name = std::path::Path::new(&file.name).file_name().unwrap_or_default();
             let path = if path.is_dir() { path.join(own_name) } else { path };

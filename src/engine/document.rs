@@ -34,9 +34,10 @@ impl Document {
             Content::Trace(trace) => {
                 let run = Run::new(*trace);
                 let trace = &run.trace;
-                let seconds = |time: Nanos| (trace.metadata.base_time + trace.metadata.origin + time).as_f64() / 1e9;
+                let seconds =
+                    |time: Nanos| (trace.metadata.base_time + trace.metadata.origin + time).as_f64() / 1e9;
                 let info = DocInfo {
- wall_seconds: Some((seconds(trace.span.start), seconds(trace.span.end))),
+                    wall_seconds: Some((seconds(trace.span.start), seconds(trace.span.end))),
                     role: Some(summary::role(&run)),
                     rank: trace.metadata.rank,
                     world_size: trace.metadata.world_size,

@@ -45,7 +45,8 @@ impl Answer {
         Self {
             page,
             data: if context.wants_data { data() } else { serde_json::Value::Null },
-            regression: false, failure: None,
+            regression: false,
+            failure: None,
         }
     }
 }

@@ -42,7 +42,9 @@ fn open(path: &Path) -> io::Result<(DiskFile, Option<NamedTempFile>)> {
 pub fn unpack(path: &Path, mut sink: impl FnMut(Piece<&[u8]>) -> bool) {
     let name = path.display().to_string();
     match open(path) {
-        Ok((file, copy)) => pump(Unpacker::new(&name, file), Some(copy.as_ref().map_or(path, NamedTempFile::path)), &mut sink),
+        Ok((file, copy)) => {
+            pump(Unpacker::new(&name, file), Some(copy.as_ref().map_or(path, NamedTempFile::path)), &mut sink)
+        }
         Err(error) => {
             sink(Piece::Begin { name, archived: false, route: Route::Stream });
             sink(Piece::End(Some(error.into())));
@@ -68,7 +70,10 @@ pub fn pump(mut unpacker: Unpacker, path: Option<&Path>, sink: &mut Sink<'_>) {
             }
             (Piece::End(damage), _) => {
                 let sent = spool.take().transpose().and_then(|spool| {
-                    send_rows(spool.as_ref().map(NamedTempFile::path).or(path).ok_or(io::ErrorKind::Unsupported)?, sink)
+                    send_rows(
+                        spool.as_ref().map(NamedTempFile::path).or(path).ok_or(io::ErrorKind::Unsupported)?,
+                        sink,
+                    )
                 });
                 sink(Piece::End(damage.or(sent.err().map(Damage::from))))
             }

@@ -53,12 +53,26 @@ fn scan(connection: &Connection, index: usize, plan: &Plan) -> rusqlite::Result<
     if !has(plan.needs) {
         return Ok(None);
     }
-    let select = |column: &str| column.trim_start_matches('*').split('|').find(|name| has(name)).map_or("NULL".to_owned(), |name| format!("[{name}]"));
+    let select = |column: &str| {
+        column
+            .trim_start_matches('*')
+            .split('|')
+            .find(|name| has(name))
+            .map_or("NULL".to_owned(), |name| format!("[{name}]"))
+    };
     let columns: Vec<String> = plan.columns.split(' ').map(select).collect();
-    let rows = connection.query_row(&format!("SELECT max(rowid) - min(rowid) + 1 FROM {}", plan.name), [], |row| row.get::<_, i64>(0));
+    let rows =
+        connection.query_row(&format!("SELECT max(rowid) - min(rowid) + 1 FROM {}", plan.name), [], |row| {
+            row.get::<_, i64>(0)
+        });
     Ok(Some(Scan {
         plan: index,
-        sql: format!("SELECT {}, rowid FROM {} NOT INDEXED WHERE rowid >= ? AND {} ORDER BY rowid", columns.join(", "), plan.name, plan.filter),
+        sql: format!(
+            "SELECT {}, rowid FROM {} NOT INDEXED WHERE rowid >= ? AND {} ORDER BY rowid",
+            columns.join(", "),
+            plan.name,
+            plan.filter
+        ),
         is_string_id: plan.columns.split(' ').map(|column| column.starts_with('*')).collect(),
         next_row: i64::MIN,
         // A small table's ids need not be dense, so only tables of events count towards progress.
@@ -67,15 +81,26 @@ fn scan(connection: &Connection, index: usize, plan: &Plan) -> rusqlite::Result<
 }
 
 impl Export {
-    pub const FLAGS: OpenFlags = OpenFlags::SQLITE_OPEN_READ_ONLY.union(OpenFlags::SQLITE_OPEN_URI).union(OpenFlags::SQLITE_OPEN_NO_MUTEX);
+    pub const FLAGS: OpenFlags = OpenFlags::SQLITE_OPEN_READ_ONLY
+        .union(OpenFlags::SQLITE_OPEN_URI)
+        .union(OpenFlags::SQLITE_OPEN_NO_MUTEX);
 
     /// Opens the file as one that cannot change, so that SQLite writes nothing beside it.
     #[cfg(not(target_arch = "wasm32"))]
     pub fn open_file(path: &std::path::Path) -> std::io::Result<Self> {
         let path = std::path::absolute(path)?;
-        let escape = |&byte: &u8| if byte.is_ascii_alphanumeric() || byte == b'/' { char::from(byte).to_string() } else { format!("%{byte:02X}") };
+        let escape = |&byte: &u8| {
+            if byte.is_ascii_alphanumeric() || byte == b'/' {
+                char::from(byte).to_string()
+            } else {
+                format!("%{byte:02X}")
+            }
+        };
         let escaped: String = path.as_os_str().as_encoded_bytes().iter().map(escape).collect();
-        Ok(Self::new(Connection::open_with_flags(format!("file:{escaped}?immutable=1"), Self::FLAGS), path.metadata()?.len()))
+        Ok(Self::new(
+            Connection::open_with_flags(format!("file:{escaped}?immutable=1"), Self::FLAGS),
+            path.metadata()?.len(),
+        ))
     }
 
     pub fn new(opened: rusqlite::Result<Connection>, file_bytes: u64) -> Self {
@@ -98,12 +123,19 @@ impl Export {
 
     fn plan(&mut self, connection: Connection, file_bytes: u64) -> rusqlite::Result<()> {
         // With this, SQLite reads what there is of a file that is shorter than its header says.
-        connection.execute_batch("PRAGMA writable_schema = ON; PRAGMA trusted_schema = OFF; PRAGMA cell_size_check = ON")?;
+        connection.execute_batch(
+            "PRAGMA writable_schema = ON; PRAGMA trusted_schema = OFF; PRAGMA cell_size_check = ON",
+        )?;
         // Views and virtual tables could run without end, so only real tables are read.
-        let tables = texts(&connection, "SELECT name FROM sqlite_master WHERE type = 'table' AND rootpage > 0")?;
+        let tables =
+            texts(&connection, "SELECT name FROM sqlite_master WHERE type = 'table' AND rootpage > 0")?;
         let has = |name: &str| tables.iter().any(|table| table.eq_ignore_ascii_case(name));
         if !has("StringIds") && !PLANS.iter().any(|plan| plan.name.contains('_') && has(plan.name)) {
-            let listed = if tables.is_empty() { "It has no tables".to_owned() } else { format!("Its tables include {}", tables[..tables.len().min(4)].join(", ")) };
+            let listed = if tables.is_empty() {
+                "It has no tables".to_owned()
+            } else {
+                format!("Its tables include {}", tables[..tables.len().min(4)].join(", "))
+            };
             let advice = "Open a file written by `nsys export --type sqlite` instead.";
             self.say(wire::REFUSAL, &format!("This is a SQLite database of another program, not an Nsight Systems export. {listed}. {advice}"));
             return Ok(());
@@ -155,7 +187,12 @@ impl Export {
     }
 
     /// Returns whether rows may remain.
-    fn read_rows(&mut self, scan: &mut Scan, cells: &mut Vec<u8>, new_strings: &mut Vec<i64>) -> rusqlite::Result<bool> {
+    fn read_rows(
+        &mut self,
+        scan: &mut Scan,
+        cells: &mut Vec<u8>,
+        new_strings: &mut Vec<i64>,
+    ) -> rusqlite::Result<bool> {
         let Some(connection) = &self.connection else { return Ok(false) };
         let mut statement = connection.prepare(&scan.sql)?;
         let mut rows = statement.query([scan.next_row])?;
@@ -179,7 +216,10 @@ impl Export {
 
     /// Only strings that events name are read: the others include the process environment.
     fn send_strings(&mut self, ids: &[i64]) {
-        let Some(connection) = self.connection.as_ref().filter(|_| self.has_strings && !ids.is_empty()) else { return };
+        let Some(connection) = self.connection.as_ref().filter(|_| self.has_strings && !ids.is_empty())
+        else {
+            return;
+        };
         let mut cells = Vec::new();
         let failure = match connection.prepare("SELECT value FROM StringIds WHERE id = ?") {
             Ok(mut statement) => ids.iter().fold(None, |failure, &id| {

@@ -43,18 +43,41 @@ pub const PLANS: [Plan; 17] = [
     plan(Table::OldGpus, "TARGET_INFO_CUDA_GPU", "name", "deviceId|cudaId|id name"),
     plan(Table::Processes, "PROCESSES", "globalPid", "globalPid name"),
     plan(Table::ThreadNames, "ThreadNames", "globalTid", "globalTid *nameId"),
-    Plan { filter: "eventType = 75", ..plan(Table::Domains, "NVTX_EVENTS", "eventType", "globalTid domainId text *textId") },
+    Plan {
+        filter: "eventType = 75",
+        ..plan(Table::Domains, "NVTX_EVENTS", "eventType", "globalTid domainId text *textId")
+    },
     plan(Table::Nvtx, "NVTX_EVENTS", "start", "start end globalTid eventType domainId text *textId"),
-    plan(Table::Calls, "CUPTI_ACTIVITY_KIND_RUNTIME", "start", "start end globalTid correlationId *nameId returnValue"),
-    plan(Table::EventRecords, "CUPTI_ACTIVITY_KIND_CUDA_EVENT", "eventId", "globalPid deviceId streamId correlationId eventId eventSyncId"),
+    plan(
+        Table::Calls,
+        "CUPTI_ACTIVITY_KIND_RUNTIME",
+        "start",
+        "start end globalTid correlationId *nameId returnValue",
+    ),
+    plan(
+        Table::EventRecords,
+        "CUPTI_ACTIVITY_KIND_CUDA_EVENT",
+        "eventId",
+        "globalPid deviceId streamId correlationId eventId eventSyncId",
+    ),
     plan(
         Table::Syncs,
         "CUPTI_ACTIVITY_KIND_SYNCHRONIZATION",
         "syncType",
         "start end globalPid deviceId streamId correlationId syncType eventId eventSyncId",
     ),
-    plan(Table::NodeEvents, "CUDA_GRAPH_NODE_EVENTS", "graphNodeId", "start globalTid graphNodeId originalGraphNodeId"),
-    plan(Table::OldNodeEvents, "CUDA_GRAPH_EVENTS", "graphNodeId", "start globalTid graphNodeId originalGraphNodeId"),
+    plan(
+        Table::NodeEvents,
+        "CUDA_GRAPH_NODE_EVENTS",
+        "graphNodeId",
+        "start globalTid graphNodeId originalGraphNodeId",
+    ),
+    plan(
+        Table::OldNodeEvents,
+        "CUDA_GRAPH_EVENTS",
+        "graphNodeId",
+        "start globalTid graphNodeId originalGraphNodeId",
+    ),
     plan(
         Table::Kernels,
         "CUPTI_ACTIVITY_KIND_KERNEL",
@@ -74,5 +97,10 @@ pub const PLANS: [Plan; 17] = [
         "start",
         "start end globalPid deviceId streamId correlationId graphNodeId graphId bytes memKind value",
     ),
-    plan(Table::Graphs, "CUPTI_ACTIVITY_KIND_GRAPH_TRACE", "start", "start end globalPid deviceId streamId correlationId graphNodeId graphId graphExecId"),
+    plan(
+        Table::Graphs,
+        "CUPTI_ACTIVITY_KIND_GRAPH_TRACE",
+        "start",
+        "start end globalPid deviceId streamId correlationId graphNodeId graphId graphExecId",
+    ),
 ];

@@ -49,10 +49,13 @@ impl<'a> Cell<'a> {
         let (&tag, rest) = bytes.split_first()?;
         let (cell, rest) = match tag {
             NULL => (Self::Null, rest),
-            WIDE => rest.split_first_chunk().map(|(number, rest)| (Self::Int(i64::from_le_bytes(*number)), rest))?,
+            WIDE => rest
+                .split_first_chunk()
+                .map(|(number, rest)| (Self::Int(i64::from_le_bytes(*number)), rest))?,
             TEXT => {
                 let (length, rest) = rest.split_first_chunk()?;
-                rest.split_at_checked(u32::from_le_bytes(*length) as usize).map(|(text, rest)| (Self::Text(text), rest))?
+                rest.split_at_checked(u32::from_le_bytes(*length) as usize)
+                    .map(|(text, rest)| (Self::Text(text), rest))?
             }
             small => (Self::Int(small.into()), rest),
         };

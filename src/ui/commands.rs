@@ -132,7 +132,9 @@ impl Key {
         let is_in = |selector: &str| matches!(focused.closest(selector), Ok(Some(_)));
         match self {
             Self::Mod(_) | Self::ModShift(_) => false,
-            Self::Plain("Enter") | Self::Shift("Enter") => is_in("a, button, summary, input, select, textarea, dialog"),
+            Self::Plain("Enter") | Self::Shift("Enter") => {
+                is_in("a, button, summary, input, select, textarea, dialog")
+            }
             _ => is_in("input:not([type=checkbox], [type=range]), select, textarea, dialog"),
         }
     }
@@ -197,7 +199,8 @@ pub fn press(event: &KeyboardEvent) {
     let focused = event.target().and_then(|target| target.dyn_into::<Element>().ok());
     let is_pressed =
         |key: &Key| key.matches(event) && !focused.as_ref().is_some_and(|focused| key.is_taken_by(focused));
-    let given = Command::ALL.iter().find(|command| command.keys().iter().any(is_pressed) && command.is_available());
+    let given =
+        Command::ALL.iter().find(|command| command.keys().iter().any(is_pressed) && command.is_available());
     if let (Some(command), false) = (given, event.default_prevented()) {
         event.prevent_default();
         command.run();

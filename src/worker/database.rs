@@ -38,7 +38,9 @@ impl VfsFile for PagedFile {
                 let mut bytes = oldest.unwrap_or_default().1;
                 bytes.resize(BLOCK_BYTES, 0);
                 let count = super::file::read_at(&self.file, number * BLOCK_BYTES as u64, &mut bytes);
-                bytes.truncate(count.map_err(|error| VfsError::new(VfsErrorCode::IoRead, error.to_string().into()))?);
+                bytes.truncate(
+                    count.map_err(|error| VfsError::new(VfsErrorCode::IoRead, error.to_string().into()))?,
+                );
                 self.blocks.insert(0, (number, bytes));
             }
         }
@@ -124,7 +126,8 @@ fn register() -> NextFile {
     let next = NextFile::default();
     // SAFETY: a worker has one thread, and the registration is never released.
     // A failure shows when SQLite then cannot find the file system.
-    let _ = unsafe { register_vfs::<FileSystem, FileSystem>(VFS, next.clone(), false) }.map(VfsRegistration::into_raw);
+    let _ = unsafe { register_vfs::<FileSystem, FileSystem>(VFS, next.clone(), false) }
+        .map(VfsRegistration::into_raw);
     next
 }
 
@@ -152,7 +155,9 @@ impl Rows {
 
     /// Returns how many bytes it put in `buffer`: none at the end.
     pub fn next(&mut self, buffer: &Uint8Array) -> u32 {
-        if self.unsent.is_empty() && let Some((chunk, progress)) = self.export.next_chunk() {
+        if self.unsent.is_empty()
+            && let Some((chunk, progress)) = self.export.next_chunk()
+        {
             self.unsent.extend_from_slice(chunk);
             self.progress = progress;
         }

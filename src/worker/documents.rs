@@ -68,7 +68,9 @@ impl Documents {
     pub fn answer(&mut self, message: JsValue) -> Result<JsValue, JsValue> {
         let answer = match from_value(message)? {
             ToWorker::Ask(doc, request) => FromWorker::Reply(self.engine.ask(doc, request)),
-            ToWorker::Extract(need) => FromWorker::Extracted(self.engine.extract(&need).map(ByteBuf::from).map_err(Failure::into_message)),
+            ToWorker::Extract(need) => FromWorker::Extracted(
+                self.engine.extract(&need).map(ByteBuf::from).map_err(Failure::into_message),
+            ),
             ToWorker::Supply(need, made) => {
                 self.engine.supply(need, made.map(ByteBuf::into_vec));
                 FromWorker::Done

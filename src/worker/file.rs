@@ -9,7 +9,8 @@ pub fn read_at(file: &Blob, offset: u64, buffer: &mut [u8]) -> io::Result<usize>
         let part = file.slice_with_f64_and_f64(offset as f64, offset as f64 + buffer.len() as f64)?;
         FileReaderSync::new()?.read_as_array_buffer(&part)
     };
-    let bytes = read().map_err(|_| io::Error::other("the browser can no longer read it; it may have changed or moved"))?;
+    let bytes = read()
+        .map_err(|_| io::Error::other("the browser can no longer read it; it may have changed or moved"))?;
     let bytes = Uint8Array::new(&bytes);
     let count = bytes.length() as usize;
     bytes.copy_to(&mut buffer[..count]);

@@ -31,7 +31,11 @@ pub fn infer_graph_links(trace: &mut Trace) {
     let mut owns_work = vec![false; trace.calls.len()];
     trace.ops.iter().filter_map(|op| op.launch).for_each(|call| owns_work[call.index()] = true);
     let mut launches: IdVec<ProcessId, Vec<CallId>> = vec![Vec::new(); trace.processes.len()].into();
-    for (id, call) in trace.calls.entries().filter(|(id, call)| call.kind == CallKind::GraphLaunch && !owns_work[id.index()]) {
+    for (id, call) in trace
+        .calls
+        .entries()
+        .filter(|(id, call)| call.kind == CallKind::GraphLaunch && !owns_work[id.index()])
+    {
         if trace[call.event].parent.is_none_or(|outer| trace[outer].kind() != HostKind::Call) {
             launches[trace.process_of_call(id)].push(id);
         }
@@ -45,7 +49,10 @@ pub fn infer_graph_links(trace: &mut Trace) {
             let example = format!("the replay from {} at {}", short_name(&trace[first.name]), first.start);
             let code = match pairing {
                 Pairing::Launch(call) => {
-                    replay.ops.iter().for_each(|&op| (trace.ops[op].launch, trace.ops[op].inferred) = (Some(call), true));
+                    replay
+                        .ops
+                        .iter()
+                        .for_each(|&op| (trace.ops[op].launch, trace.ops[op].inferred) = (Some(call), true));
                     WarningCode::InferredLinks
                 }
                 Pairing::Ambiguous => WarningCode::AmbiguousLinks,
@@ -75,14 +82,21 @@ fn eager_neighbours(trace: &Trace) -> IdVec<OpId, (Option<CallId>, Option<CallId
 }
 
 /// Replays of one graph never overlap, and run each node once: a node seen again starts the next.
-fn gather(trace: &Trace, ops: &[OpId], neighbours: &IdVec<OpId, (Option<CallId>, Option<CallId>)>) -> Vec<Replay> {
+fn gather(
+    trace: &Trace,
+    ops: &[OpId],
+    neighbours: &IdVec<OpId, (Option<CallId>, Option<CallId>)>,
+) -> Vec<Replay> {
     let mut replays: Vec<Replay> = Vec::new();
     let mut current: Map<(DeviceId, u64), usize> = Map::default();
     let mut last_replay_of: Map<(NodeId, Sym), usize> = Map::default();
     let mut by_graph: Map<(DeviceId, u64), Vec<usize>> = Map::default();
     for &id in ops {
         let (op, Some(node)) = (&trace[id], trace[id].node) else { continue };
-        let graph = (trace.device_of(id), if trace[node].graph != 0 { trace[node].graph } else { trace[node].node >> 32 });
+        let graph = (
+            trace.device_of(id),
+            if trace[node].graph != 0 { trace[node].graph } else { trace[node].node >> 32 },
+        );
         let index = match current.get(&graph) {
             Some(&index) if last_replay_of.get(&(node, op.name)) != Some(&index) => index,
             _ => {
@@ -100,7 +114,8 @@ fn gather(trace: &Trace, ops: &[OpId], neighbours: &IdVec<OpId, (Option<CallId>,
     for replay in &mut replays {
         replay.span = replay.ops.iter().map(|&op| trace[op].span()).reduce(Span::hull).unwrap_or_default();
         let bounds = || replay.ops.iter().map(|&op| neighbours[op]);
-        replay.between = (bounds().filter_map(|bound| bound.0).max(), bounds().filter_map(|bound| bound.1).min());
+        replay.between =
+            (bounds().filter_map(|bound| bound.0).max(), bounds().filter_map(|bound| bound.1).min());
     }
     replays.sort_by_key(|replay| replay.ops[0]);
     replays
@@ -113,7 +128,9 @@ fn realign(trace: &Trace, replays: &mut Vec<Replay>, indices: &[usize]) {
     let ops: Vec<OpId> = indices.iter().flat_map(|&index| &replays[index].ops).copied().collect();
     let Some(lowest) = ops.iter().map(|&op| number(op)).min() else { return };
     // A branch may start a moment before the lowest node. A replay's true start follows a pause on all of them.
-    let follows_all = |at: usize| ops[..at].iter().rev().take(64).all(|&earlier| trace[earlier].end <= trace[ops[at]].start);
+    let follows_all = |at: usize| {
+        ops[..at].iter().rev().take(64).all(|&earlier| trace[earlier].end <= trace[ops[at]].start)
+    };
     let is_cut = |&at: &usize| at > 0 && number(ops[at]) == lowest;
     let cuts: Vec<usize> = (0..ops.len()).filter(is_cut).collect();
     let starts_whole = number(ops[0]) == lowest;
@@ -122,7 +139,11 @@ fn realign(trace: &Trace, replays: &mut Vec<Replay>, indices: &[usize]) {
     }
     indices.iter().for_each(|&index| replays[index].ops.clear());
     let edges: Vec<usize> = [0].into_iter().chain(cuts).chain([ops.len()]).collect();
-    replays.extend(edges.windows(2).map(|edge| Replay { ops: ops[edge[0]..edge[1]].to_vec(), span: Span::default(), between: (None, None) }));
+    replays.extend(edges.windows(2).map(|edge| Replay {
+        ops: ops[edge[0]..edge[1]].to_vec(),
+        span: Span::default(),
+        between: (None, None),
+    }));
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -136,8 +157,13 @@ enum Pairing {
 fn pair(trace: &Trace, replays: &[Replay], launches: &[CallId]) -> Vec<Pairing> {
     let start = |call: CallId| trace.call_event(call).start;
     let process = trace.process_of_call(launches[0]);
-    let syncs: Vec<CallId> = trace.calls.ids().filter(|&call| trace[call].kind.is_sync() && trace.process_of_call(call) == process).collect();
-    let mut drains: Vec<CallId> = syncs.iter().copied().filter(|&call| trace[call].kind == CallKind::DeviceSync).collect();
+    let syncs: Vec<CallId> = trace
+        .calls
+        .ids()
+        .filter(|&call| trace[call].kind.is_sync() && trace.process_of_call(call) == process)
+        .collect();
+    let mut drains: Vec<CallId> =
+        syncs.iter().copied().filter(|&call| trace[call].kind == CallKind::DeviceSync).collect();
     drains.sort_by_key(|&call| trace.call_event(call).end);
     let mut waits = syncs;
     waits.sort_by_key(|&call| trace.call_event(call).end);
@@ -145,11 +171,18 @@ fn pair(trace: &Trace, replays: &[Replay], launches: &[CallId]) -> Vec<Pairing> 
 
     // The positions in `launches` that each replay allows by itself.
     let allowed = |replay: &Replay| {
-        let drained = drains[..drains.partition_point(|&call| trace.call_event(call).end <= replay.span.start)].last().copied();
+        let drained = drains
+            [..drains.partition_point(|&call| trace.call_event(call).end <= replay.span.start)]
+            .last()
+            .copied();
         let drained = drained.filter(|_| trace.devices.len() <= trace.processes.len());
-        let woken = waits.get(waits.partition_point(|&call| trace.call_event(call).end < replay.span.end)).copied();
-        let woken = woken.filter(|&call| start(call) < replay.span.end && trace.call_event(call).end - replay.span.end < PROMPTLY);
-        let in_time = launches.partition_point(|&launch| start(launch) <= replay.span.start + CLOCK_TOLERANCE);
+        let woken =
+            waits.get(waits.partition_point(|&call| trace.call_event(call).end < replay.span.end)).copied();
+        let woken = woken.filter(|&call| {
+            start(call) < replay.span.end && trace.call_event(call).end - replay.span.end < PROMPTLY
+        });
+        let in_time =
+            launches.partition_point(|&launch| start(launch) <= replay.span.start + CLOCK_TOLERANCE);
         let first = replay.between.0.max(drained).map_or(0, before);
         first..[replay.between.1, woken].into_iter().flatten().map(before).fold(in_time, usize::min)
     };
@@ -158,12 +191,15 @@ fn pair(trace: &Trace, replays: &[Replay], launches: &[CallId]) -> Vec<Pairing> 
     let mut latest = vec![None; replays.len()];
     let mut taken_from = launches.len();
     for (index, allowed) in allowed.iter().enumerate().rev() {
-        latest[index] = allowed.end.min(taken_from).checked_sub(1).filter(|&position| position >= allowed.start);
+        latest[index] =
+            allowed.end.min(taken_from).checked_sub(1).filter(|&position| position >= allowed.start);
         taken_from = latest[index].unwrap_or(taken_from);
     }
     let mut free_from = 0;
     let pairing = |(allowed, latest): (&std::ops::Range<usize>, Option<usize>)| {
-        let Some(latest) = latest else { return if free_from == 0 { Pairing::NotRecorded } else { Pairing::Ambiguous } };
+        let Some(latest) = latest else {
+            return if free_from == 0 { Pairing::NotRecorded } else { Pairing::Ambiguous };
+        };
         let earliest = allowed.start.max(free_from);
         free_from = earliest + 1;
         if earliest == latest { Pairing::Launch(launches[latest]) } else { Pairing::Ambiguous }

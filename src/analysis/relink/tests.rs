@@ -5,7 +5,8 @@ use crate::testing::Script;
 
 fn replay(script: &mut Script, graph: u64, nodes: std::ops::Range<u64>, start: f64) {
     for (place, node) in nodes.enumerate() {
-        let args = json!({ "stream": 7, "correlation": 0, "graph id": graph, "graph node id": graph << 32 | node });
+        let args =
+            json!({ "stream": 7, "correlation": 0, "graph id": graph, "graph node id": graph << 32 | node });
         script.event("kernel", "node", (0, 7), (start + 101.0 * place as f64, 100.0), args);
     }
 }
@@ -53,7 +54,12 @@ fn eager_kernels_between_replays_settle_which_was_lost() {
     let mut script = Script::default();
     for index in 0..3 {
         let (host, gpu) = (20.0 * index as f64, 100.0 + 400.0 * index as f64);
-        script.call("cudaGraphLaunch", host, 5.0, index + 1).call("cudaLaunchKernel", host + 10.0, 5.0, index + 11);
+        script.call("cudaGraphLaunch", host, 5.0, index + 1).call(
+            "cudaLaunchKernel",
+            host + 10.0,
+            5.0,
+            index + 11,
+        );
         script.kernel("sample", 7, gpu + 300.0, 10.0, index + 11);
         if index != 1 {
             replay(&mut script, 3, 0..2, gpu);

@@ -64,7 +64,6 @@ impl KinetoReader {
             stop_cause: None,
         }
     }
-
 }
 
 impl TraceReader for KinetoReader {
@@ -136,7 +135,6 @@ impl TraceReader for KinetoReader {
             _ => Ok(self.sink.finish(self.header)),
         }
     }
-
 }
 
 impl KinetoReader {

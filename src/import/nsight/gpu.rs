@@ -21,8 +21,14 @@ fn memory_kind(kind: Cell<'_>) -> &'static str {
 }
 
 fn copy_name(kind: Cell<'_>, from: Cell<'_>, to: Cell<'_>) -> String {
-    let directions = ["", "HtoD", "DtoH", "HtoA", "AtoH", "AtoA", "AtoD", "DtoA", "DtoD", "HtoH", "PtoP", "HtoD", "DtoH", "DtoD"];
-    let direction = kind.int().and_then(|kind| directions.get(usize::try_from(kind).ok()?)).filter(|name| !name.is_empty());
+    let directions = [
+        "", "HtoD", "DtoH", "HtoA", "AtoH", "AtoA", "AtoD", "DtoA", "DtoD", "HtoH", "PtoP", "HtoD", "DtoH",
+        "DtoD",
+    ];
+    let direction = kind
+        .int()
+        .and_then(|kind| directions.get(usize::try_from(kind).ok()?))
+        .filter(|name| !name.is_empty());
     let name = direction.map_or("Memcpy".to_owned(), |direction| format!("Memcpy {direction}"));
     if from == Cell::Null { name } else { format!("{name} ({} -> {})", memory_kind(from), memory_kind(to)) }
 }
@@ -37,7 +43,8 @@ impl NsightReader {
         let int = |cell: Cell<'_>| cell.int().map(ArgValue::Int);
         match (table, own) {
             (Table::Kernels, &[name, gx, gy, gz, bx, by, bz, registers, fixed, dynamic]) => {
-                let shared = fixed.int().map(|fixed| ArgValue::Int(fixed.saturating_add(dynamic.int().unwrap_or(0))));
+                let shared =
+                    fixed.int().map(|fixed| ArgValue::Int(fixed.saturating_add(dynamic.int().unwrap_or(0))));
                 let args = vec![
                     ("grid", self.triple([gx, gy, gz])),
                     ("block", self.triple([bx, by, bz])),
@@ -47,11 +54,19 @@ impl NsightReader {
                 (self.string(name).unwrap_or_else(|| self.intern("(unnamed kernel)")), args)
             }
             (Table::Copies, &[bytes, kind, from, to, from_device, to_device]) => {
-                let args = vec![("bytes", int(bytes)), ("fromDevice", int(from_device)), ("toDevice", int(to_device))];
+                let args = vec![
+                    ("bytes", int(bytes)),
+                    ("fromDevice", int(from_device)),
+                    ("toDevice", int(to_device)),
+                ];
                 (self.intern(&copy_name(kind, from, to)), args)
             }
             (Table::Fills, &[bytes, kind, value]) => {
-                let name = if kind == Cell::Null { "Memset".to_owned() } else { format!("Memset ({})", memory_kind(kind)) };
+                let name = if kind == Cell::Null {
+                    "Memset".to_owned()
+                } else {
+                    format!("Memset ({})", memory_kind(kind))
+                };
                 (self.intern(&name), vec![("bytes", int(bytes)), ("value", int(value))])
             }
             _ => {
@@ -101,7 +116,9 @@ impl NsightReader {
     /// A replayed node was captured when the first of its line was created.
     pub(super) fn add_captures(&mut self) {
         for (&(process, number), &node) in &self.graphs.replayed {
-            let line = std::iter::successors(Some(number), |&clone| self.graphs.cloned_from.get(&(process, clone)).copied());
+            let line = std::iter::successors(Some(number), |&clone| {
+                self.graphs.cloned_from.get(&(process, clone)).copied()
+            });
             let first = line.take(LONGEST_CLONE_CHAIN).last().unwrap_or(number);
             if let Some(&(time, thread)) = self.graphs.created.get(&(process, first)) {
                 self.builder.add_capture(node, thread, time);

@@ -12,7 +12,9 @@ const RANGES: [i64; 4] = [59, 60, 70, 71];
 
 /// `cudaLaunchKernel_v7000` without the version of CUDA that last changed it.
 fn without_version(name: &str) -> &str {
-    let versioned = name.rsplit_once("_v").filter(|(_, version)| version.len() >= 4 && version.bytes().all(|byte| byte.is_ascii_digit()));
+    let versioned = name
+        .rsplit_once("_v")
+        .filter(|(_, version)| version.len() >= 4 && version.bytes().all(|byte| byte.is_ascii_digit()));
     versioned.map_or(name, |(name, _)| name)
 }
 
@@ -66,7 +68,9 @@ impl NsightReader {
             return;
         }
         let (name, args) = self.name_and_args(Table::Calls, &row[4..], |reader| {
-            let name = reader.string(name).map_or(String::new(), |name| without_version(&reader.builder.trace[name]).to_owned());
+            let name = reader
+                .string(name)
+                .map_or(String::new(), |name| without_version(&reader.builder.trace[name]).to_owned());
             (reader.intern(&name), vec![("return value", returned.int().map(ArgValue::Int))])
         });
         let thread = self.places.thread(&mut self.builder.trace, id(global));

@@ -72,7 +72,8 @@ impl NsightReader {
             return known;
         }
         let (name, pairs) = make(self);
-        let (keys, values): (Vec<Sym>, Vec<ArgValue>) = pairs.into_iter().filter_map(|(key, value)| Some((self.intern(key), value?))).unzip();
+        let (keys, values): (Vec<Sym>, Vec<ArgValue>) =
+            pairs.into_iter().filter_map(|(key, value)| Some((self.intern(key), value?))).unzip();
         let store = &mut self.builder.trace.args;
         let shape = store.shape(&keys);
         let made = (name, store.push(shape, &values));
@@ -84,13 +85,16 @@ impl NsightReader {
 
     /// Times count from the start of the capture.
     fn is_left_out(&mut self, span: Span) -> bool {
-        let left_out = self.options.span.is_some_and(|wanted| span.end < wanted.start || span.start > wanted.end);
+        let left_out =
+            self.options.span.is_some_and(|wanted| span.end < wanted.start || span.start > wanted.end);
         self.left_out += usize::from(left_out);
         left_out
     }
 
     fn frame(&mut self, kind: u8, mut cells: &[u8]) {
-        let width = PLANS.get(usize::from(kind)).map_or(if kind == wire::STRINGS { 2 } else { 1 }, |plan| plan.columns.split(' ').count());
+        let width = PLANS
+            .get(usize::from(kind))
+            .map_or(if kind == wire::STRINGS { 2 } else { 1 }, |plan| plan.columns.split(' ').count());
         let mut row = vec![Cell::Null; width];
         while row.iter_mut().all(|cell| Cell::read(&mut cells).map(|read| *cell = read).is_some()) {
             match (kind, PLANS.get(usize::from(kind))) {
@@ -99,7 +103,11 @@ impl NsightReader {
                     let text = self.intern(&row[1].text().unwrap_or_default());
                     self.strings.insert(id(row[0]) as i64, text);
                 }
-                (wire::DAMAGE, _) => self.builder.trace.warnings.add(WarningCode::Damaged, || row[0].text().unwrap_or_default().into_owned()),
+                (wire::DAMAGE, _) => self
+                    .builder
+                    .trace
+                    .warnings
+                    .add(WarningCode::Damaged, || row[0].text().unwrap_or_default().into_owned()),
                 _ => self.refusal = row[0].text().map(Into::into),
             }
         }
@@ -108,9 +116,13 @@ impl NsightReader {
     fn row(&mut self, table: Table, row: &Row<'_>) {
         match table {
             Table::SessionStart => self.builder.trace.metadata.base_time = Nanos(id(row[0]) as i64),
-            Table::Gpus | Table::OldGpus => self.places.name_gpu(id(row[0]), row[1].text().unwrap_or_default().into_owned()),
+            Table::Gpus | Table::OldGpus => {
+                self.places.name_gpu(id(row[0]), row[1].text().unwrap_or_default().into_owned())
+            }
             Table::CudaDevices => self.places.number_gpu(id(row[2]), id(row[1]), id(row[0])),
-            Table::Processes => self.places.name_process(id(row[0]), row[1].text().unwrap_or_default().into_owned()),
+            Table::Processes => {
+                self.places.name_process(id(row[0]), row[1].text().unwrap_or_default().into_owned())
+            }
             Table::ThreadNames => {
                 let name = self.string(row[1]).map(|name| self.builder.trace[name].to_owned());
                 self.places.name_thread(id(row[0]), name.unwrap_or_default());
@@ -159,11 +171,18 @@ impl TraceReader for NsightReader {
         self.add_syncs();
         self.add_captures();
         let trace = &mut self.builder.trace;
-        if let (Some(damage), true) = (trace.warnings.get(WarningCode::Damaged), trace.host.is_empty() && trace.ops.is_empty()) {
-            return Err(format!("No event of this export can be read: {}. Export or copy it again.", damage.examples.join("; ")));
+        if let (Some(damage), true) =
+            (trace.warnings.get(WarningCode::Damaged), trace.host.is_empty() && trace.ops.is_empty())
+        {
+            return Err(format!(
+                "No event of this export can be read: {}. Export or copy it again.",
+                damage.examples.join("; ")
+            ));
         }
         trace.metadata.format = "Nsight Systems";
-        trace.warnings.add_many(WarningCode::Partial, self.left_out, || "only a span of time was loaded".to_owned());
+        trace
+            .warnings
+            .add_many(WarningCode::Partial, self.left_out, || "only a span of time was loaded".to_owned());
         self.places.name(trace);
         Ok(self.builder.finish())
     }

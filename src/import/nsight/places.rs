@@ -39,12 +39,21 @@ impl Places {
 
     /// The process of a global process or thread id.
     pub fn process(&mut self, trace: &mut Trace, global: u64) -> ProcessId {
-        *self.processes.entry(global >> THREAD_BITS).or_insert_with(|| trace.processes.push(Process::default()))
+        *self
+            .processes
+            .entry(global >> THREAD_BITS)
+            .or_insert_with(|| trace.processes.push(Process::default()))
     }
 
     fn new_thread(&mut self, trace: &mut Trace, global: u64, tid: String, aside: bool) -> ThreadId {
         let (process, pid) = (self.process(trace, global), (global >> THREAD_BITS & FIELD).to_string());
-        trace.threads.push(Thread { process, pid, name: if aside { tid.clone() } else { String::new() }, tid, aside })
+        trace.threads.push(Thread {
+            process,
+            pid,
+            name: if aside { tid.clone() } else { String::new() },
+            tid,
+            aside,
+        })
     }
 
     pub fn thread(&mut self, trace: &mut Trace, global: u64) -> ThreadId {
@@ -71,7 +80,10 @@ impl Places {
             let process = self.process(trace, global);
             let gpu = self.gpus.get(&(key.0 & FIELD, device)).copied().unwrap_or(device);
             let name = self.gpu_names.get(&gpu).cloned().unwrap_or_default();
-            let device = *self.devices.entry(gpu).or_insert_with(|| trace.devices.push(Device { number: device.to_string(), name }));
+            let device = *self
+                .devices
+                .entry(gpu)
+                .or_insert_with(|| trace.devices.push(Device { number: device.to_string(), name }));
             let stream = trace.streams.push(Stream { process, device, number: number.to_string() });
             self.streams.insert(key, stream);
             stream

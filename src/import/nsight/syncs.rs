@@ -38,13 +38,15 @@ impl NsightReader {
         if self.is_left_out(span) {
             return;
         }
-        let number = stream.int().filter(|&number| (0..NONE as i64).contains(&number) && kind != SyncKind::Device);
+        let number =
+            stream.int().filter(|&number| (0..NONE as i64).contains(&number) && kind != SyncKind::Device);
         let (name, args) = self.name_and_args(Table::Syncs, &[sync_type, stream], |reader| {
             (reader.intern(name), vec![("stream", number.map(ArgValue::Int))])
         });
         let trace = &mut self.builder.trace;
         let stream = number.map(|number| self.places.stream(trace, id(global), id(device), number as u64));
-        let (process, track) = (self.places.process(trace, id(global)), self.places.aside(trace, id(global), "Sync records"));
+        let (process, track) =
+            (self.places.process(trace, id(global)), self.places.aside(trace, id(global), "Sync records"));
         self.builder.add_host(track, HostKind::Other, span, name, args);
         let sync = NewSync { kind, process, correlation: id(correlation), stream, record: None };
         self.waits.syncs.push((sync, (process, id(event), id(recording))));
@@ -56,7 +58,8 @@ impl NsightReader {
         records.values_mut().for_each(|records| records.sort_unstable());
         for (sync, event) in syncs {
             let records = records.get(&event).filter(|_| event.1 != NONE).map_or(&[][..], Vec::as_slice);
-            let record = records[..records.partition_point(|record| record.0 < sync.correlation)].last().copied();
+            let record =
+                records[..records.partition_point(|record| record.0 < sync.correlation)].last().copied();
             self.builder.add_sync(NewSync { record, ..sync });
         }
     }

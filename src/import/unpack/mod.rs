@@ -64,7 +64,9 @@ impl From<io::Error> for Damage {
 impl<Bytes> Piece<Bytes> {
     pub fn map<'a, Other>(&'a self, convert: impl FnOnce(&'a Bytes) -> Other) -> Piece<Other> {
         match self {
-            Self::Begin { name, archived, route } => Piece::Begin { name: name.clone(), archived: *archived, route: *route },
+            Self::Begin { name, archived, route } => {
+                Piece::Begin { name: name.clone(), archived: *archived, route: *route }
+            }
             Self::Data { bytes, progress } => Piece::Data { bytes: convert(bytes), progress: *progress },
             Self::End(damage) => Piece::End(damage.clone()),
         }

@@ -58,19 +58,28 @@ pub fn field(object: &JsValue, name: &str) -> JsValue {
 }
 
 pub fn describe(error: &JsValue) -> String {
-    field(error, "message").as_string().or(error.as_string()).unwrap_or_else(|| "no cause was given".to_owned())
+    field(error, "message")
+        .as_string()
+        .or(error.as_string())
+        .unwrap_or_else(|| "no cause was given".to_owned())
 }
 
 impl Link {
     pub async fn start() -> Result<Rc<Self>, Ended> {
-        let worker: Worker = spawn().await.map_err(|error| Ended::Crashed(describe(&error)))?.unchecked_into();
+        let worker: Worker =
+            spawn().await.map_err(|error| Ended::Crashed(describe(&error)))?.unchecked_into();
         Ok(Rc::new_cyclic(|link: &Weak<Self>| {
             let handler = |handle: fn(&Self, JsValue)| {
                 let link = link.clone();
-                Closure::<dyn Fn(JsValue)>::new(move |event: JsValue| link.upgrade().into_iter().for_each(|link| handle(&link, event.clone())))
+                Closure::<dyn Fn(JsValue)>::new(move |event: JsValue| {
+                    link.upgrade().into_iter().for_each(|link| handle(&link, event.clone()))
+                })
             };
-            let on_message = handler(|link, event| link.receive(&event.unchecked_into::<MessageEvent>().data()));
-            let on_error = handler(|link, event| link.end(Ended::Crashed(describe(event.unchecked_ref::<ErrorEvent>()))));
+            let on_message =
+                handler(|link, event| link.receive(&event.unchecked_into::<MessageEvent>().data()));
+            let on_error = handler(|link, event| {
+                link.end(Ended::Crashed(describe(event.unchecked_ref::<ErrorEvent>())))
+            });
             worker.set_onmessage(Some(on_message.as_ref().unchecked_ref()));
             worker.set_onerror(Some(on_error.as_ref().unchecked_ref()));
             Self {
@@ -102,7 +111,11 @@ impl Link {
             let settle = self.waiting.borrow_mut().remove(&(id as u32));
             settle.map(|settle| settle.call1(&JsValue::NULL, data));
         } else if let Some(cause) = field(data, "crash").as_string() {
-            self.end(if field(data, "outOfMemory").is_truthy() { Ended::OutOfMemory } else { Ended::Crashed(cause) });
+            self.end(if field(data, "outOfMemory").is_truthy() {
+                Ended::OutOfMemory
+            } else {
+                Ended::Crashed(cause)
+            });
         } else if let Some(fraction) = field(data, "read").as_f64() {
             self.notify(Notice::Read(fraction));
         } else if let Ok((what, fraction)) = serde_wasm_bindgen::from_value(field(data, "busy")) {
@@ -124,7 +137,11 @@ impl Link {
     }
 
     /// Starts one of the jobs of `static/host.js` at once. A field named `port` is moved to the worker.
-    pub fn run<T: DeserializeOwned>(self: &Rc<Self>, job: &str, fields: &[(&str, JsValue)]) -> impl Future<Output = Result<T, Ended>> + use<T> {
+    pub fn run<T: DeserializeOwned>(
+        self: &Rc<Self>,
+        job: &str,
+        fields: &[(&str, JsValue)],
+    ) -> impl Future<Output = Result<T, Ended>> + use<T> {
         let id = self.next_id.replace(self.next_id.get().wrapping_add(1));
         let (message, moved) = (Object::new(), Array::new());
         for (name, value) in fields.iter().chain(&[("id", id.into()), ("job", job.into())]) {
@@ -133,7 +150,10 @@ impl Link {
                 moved.push(value);
             }
         }
-        let answered = self.ended().is_none().then(|| Promise::new(&mut |settle, _| drop(self.waiting.borrow_mut().insert(id, settle))));
+        let answered = self
+            .ended()
+            .is_none()
+            .then(|| Promise::new(&mut |settle, _| drop(self.waiting.borrow_mut().insert(id, settle))));
         if let Err(error) = self.worker.post_message_with_transfer(&message, &moved) {
             self.end(Ended::Crashed(describe(&error)));
         }
@@ -144,7 +164,8 @@ impl Link {
                 None => JsValue::UNDEFINED,
             };
             link.ended().map_or(Ok(()), Err)?;
-            serde_wasm_bindgen::from_value(field(&data, "answer")).map_err(|error| Ended::Crashed(error.to_string()))
+            serde_wasm_bindgen::from_value(field(&data, "answer"))
+                .map_err(|error| Ended::Crashed(error.to_string()))
         }
     }
 }

@@ -29,14 +29,19 @@ const MOST_ROUNDS: usize = 8;
 
 #[derive(Clone, Debug)]
 pub enum PoolEvent {
-    Progress { name: String, fraction: f64 },
+    Progress {
+        name: String,
+        fraction: f64,
+    },
     /// With the file, where a part of it may still open.
     Refused(Refusal, Option<File>),
     /// A worker died, and its documents with it.
     Lost(String),
     Documents(Vec<DocInfo>),
     /// A drop has finished, or was cancelled.
-    Done { opened: Vec<DocId> },
+    Done {
+        opened: Vec<DocId>,
+    },
     /// The URL fragment that a report was saved with.
     SavedView(String),
     /// How far a long answer has got, or that it is over.
@@ -66,7 +71,11 @@ impl PartialEq for Pool {
 
 fn send(link: &Rc<Link>, message: &ToWorker) -> impl Future<Output = Result<FromWorker, String>> + use<> {
     let sent = serde_wasm_bindgen::to_value(message).map(|message| link.run("ask", &[("message", message)]));
-    async { sent.map_err(|error| error.to_string())?.await.map_err(|ended| format!("The file is no longer open: {}.", ended.cause())) }
+    async {
+        sent.map_err(|error| error.to_string())?
+            .await
+            .map_err(|ended| format!("The file is no longer open: {}.", ended.cause()))
+    }
 }
 
 impl Pool {
@@ -90,7 +99,10 @@ impl Pool {
 
     fn holder(&self, doc: DocId) -> Result<Rc<Link>, String> {
         let open = self.0.open.borrow();
-        open.iter().find(|(info, _)| info.id == doc).map(|(_, link)| link.clone()).ok_or_else(|| "That file is no longer open.".to_owned())
+        open.iter()
+            .find(|(info, _)| info.id == doc)
+            .map(|(_, link)| link.clone())
+            .ok_or_else(|| "That file is no longer open.".to_owned())
     }
 
     /// Tells every worker, and the page, which documents are open.
@@ -115,10 +127,15 @@ impl Pool {
                 pool.emit(PoolEvent::Busy(Some((what, fraction))));
             }
             Notice::Ended(why) if why != Ended::Closed => {
-                let lost: Vec<_> = pool.0.open.borrow_mut().extract_if(.., |(_, link)| link.ended().is_some()).collect();
+                let lost: Vec<_> =
+                    pool.0.open.borrow_mut().extract_if(.., |(_, link)| link.ended().is_some()).collect();
                 let names: Vec<&str> = lost.iter().take(4).map(|(info, _)| info.name.as_str()).collect();
                 pool.announce();
-                pool.emit(PoolEvent::Lost(format!("{} closed, because {}. Other files are untouched.", names.join(", "), why.cause())));
+                pool.emit(PoolEvent::Lost(format!(
+                    "{} closed, because {}. Other files are untouched.",
+                    names.join(", "),
+                    why.cause()
+                )));
             }
             _ => {}
         });
@@ -150,7 +167,12 @@ impl Pool {
                 FromWorker::Reply(reply) => return Ok(reply),
                 _ => break,
             };
-            let asked: Vec<_> = needs.iter().map(|need| self.holder(need.doc).map(|holder| send(&holder, &ToWorker::Extract(need.clone())))).collect();
+            let asked: Vec<_> = needs
+                .iter()
+                .map(|need| {
+                    self.holder(need.doc).map(|holder| send(&holder, &ToWorker::Extract(need.clone())))
+                })
+                .collect();
             for (need, asked) in needs.into_iter().zip(asked) {
                 let FromWorker::Extracted(made) = asked?.await? else { continue };
                 drop(send(&link, &ToWorker::Supply(need, made)));

@@ -81,7 +81,10 @@ fn navigator_number(name: &str) -> Option<f64> {
 
 /// A file's path in the folder that was picked, or else its name.
 fn name_of(file: &File) -> String {
-    field(file, "webkitRelativePath").as_string().filter(|path| !path.is_empty()).unwrap_or_else(|| file.name())
+    field(file, "webkitRelativePath")
+        .as_string()
+        .filter(|path| !path.is_empty())
+        .unwrap_or_else(|| file.name())
 }
 
 impl Pool {
@@ -90,7 +93,11 @@ impl Pool {
             Ok(files) if files.is_empty() => self.stock_spares().await,
             Ok(files) => self.open(files, LoadOptions::default()),
             Err(error) => {
-                self.refuse("The files to open", format!("They could not be fetched: {}.", describe(&error)), None);
+                self.refuse(
+                    "The files to open",
+                    format!("They could not be fetched: {}.", describe(&error)),
+                    None,
+                );
                 self.emit(PoolEvent::Done { opened: Vec::new() });
             }
         }
@@ -120,7 +127,10 @@ impl Pool {
     }
 
     fn refuse(&self, name: &str, message: String, too_large: Option<File>) {
-        self.emit(PoolEvent::Refused(Refusal { name: name.to_owned(), message, too_large: too_large.is_some() }, too_large));
+        self.emit(PoolEvent::Refused(
+            Refusal { name: name.to_owned(), message, too_large: too_large.is_some() },
+            too_large,
+        ));
     }
 
     /// Drops open one after another, so that documents keep the order in which they came.
@@ -159,7 +169,9 @@ impl Pool {
     async fn simulate(&self, name: &str, loading: &Loading) -> Result<Vec<File>, Ended> {
         let link = self.worker(loading).await?;
         let files: Vec<(String, ByteBuf)> = link.run("sample", &[("name", name.into())]).await?;
-        let file = |(name, bytes): (String, ByteBuf)| File::new_with_u8_array_sequence(&Array::of1(&Uint8Array::from(&bytes[..])), &name).ok();
+        let file = |(name, bytes): (String, ByteBuf)| {
+            File::new_with_u8_array_sequence(&Array::of1(&Uint8Array::from(&bytes[..])), &name).ok()
+        };
         Ok(files.into_iter().filter_map(file).collect())
     }
 
@@ -177,7 +189,13 @@ impl Pool {
                 match self.simulate(&name, loading).await {
                     Ok(files) => (files, LoadOptions::default()),
                     Err(Ended::Closed) => return,
-                    Err(why) => return self.refuse("The sample", format!("It could not be made, because {}.", why.cause()), None),
+                    Err(why) => {
+                        return self.refuse(
+                            "The sample",
+                            format!("It could not be made, because {}.", why.cause()),
+                            None,
+                        );
+                    }
                 }
             }
         };
@@ -185,9 +203,12 @@ impl Pool {
         self.show_progress(loading, &files.first().map(name_of).unwrap_or_default());
         let queue = Rc::new(RefCell::new(batches(files).into_iter()));
         // Each file keeps two cores busy.
-        let lanes = (navigator_number("hardwareConcurrency").unwrap_or(2.0) as usize / 2).clamp(1, 4).min(queue.borrow().len());
+        let lanes = (navigator_number("hardwareConcurrency").unwrap_or(2.0) as usize / 2)
+            .clamp(1, 4)
+            .min(queue.borrow().len());
         let lane = |_| {
-            let (pool, loading, queue, options) = (self.clone(), loading.clone(), queue.clone(), options.clone());
+            let (pool, loading, queue, options) =
+                (self.clone(), loading.clone(), queue.clone(), options.clone());
             future_to_promise(async move {
                 let mut unpacker = None;
                 for batch in std::iter::from_fn(|| queue.borrow_mut().next()) {
@@ -201,7 +222,8 @@ impl Pool {
 
     fn show_progress(&self, loading: &Loading, name: &str) {
         let read = loading.read.borrow().clone();
-        let (total, done) = read.iter().fold((0.0, 0.0), |(total, done), (size, share)| (total + size, done + size * share));
+        let (total, done) =
+            read.iter().fold((0.0, 0.0), |(total, done), (size, share)| (total + size, done + size * share));
         let name = if read.len() > 1 { format::counted(read.len(), "file") } else { name.to_owned() };
         self.emit(PoolEvent::Progress { name, fraction: done / f64::max(total, 1.0) });
     }
@@ -209,13 +231,21 @@ impl Pool {
     /// What one more trace may take: a worker's limit, or what the open ones leave of the device's memory.
     fn memory_budget(&self, loading: &Loading) -> u64 {
         // Browsers report at most 8 GiB, or nothing.
-        let device = navigator_number("deviceMemory").filter(|&gib| gib < 8.0).map_or(12.0, |gib| gib * 0.6) * GIB;
+        let device =
+            navigator_number("deviceMemory").filter(|&gib| gib < 8.0).map_or(12.0, |gib| gib * 0.6) * GIB;
         let open: u64 = self.0.open.borrow().iter().map(|(info, _)| info.events).sum();
-        let new: u64 = loading.done.borrow().iter().flat_map(|(_, _, opened)| opened).map(|info| info.events).sum();
+        let new: u64 =
+            loading.done.borrow().iter().flat_map(|(_, _, opened)| opened).map(|info| info.events).sum();
         (device - (open + new) as f64 * BYTES_PER_EVENT).clamp(0.1 * GIB, WORKER_BYTES) as u64
     }
 
-    async fn read_batch(&self, batch: Vec<(usize, File)>, options: &LoadOptions, unpacker: &mut Option<Rc<Link>>, loading: &Rc<Loading>) {
+    async fn read_batch(
+        &self,
+        batch: Vec<(usize, File)>,
+        options: &LoadOptions,
+        unpacker: &mut Option<Rc<Link>>,
+        loading: &Rc<Loading>,
+    ) {
         let mut holder: Option<Rc<Link>> = None;
         for (position, file) in batch.into_iter().take_while(|_| !loading.cancelled.get()) {
             let options = LoadOptions { memory_budget: Some(self.memory_budget(loading)), ..options.clone() };
@@ -239,25 +269,39 @@ impl Pool {
                 Err(Ended::Closed) => {}
                 Err(why) => {
                     let too_large = (why == Ended::OutOfMemory).then(|| file.clone());
-                    self.refuse(&name_of(&file), format!("It could not be read, because {}.", why.cause()), too_large);
+                    self.refuse(
+                        &name_of(&file),
+                        format!("It could not be read, because {}.", why.cause()),
+                        too_large,
+                    );
                 }
             }
         }
     }
 
-    async fn read_file(&self, (position, file): (usize, &File), options: &LoadOptions, unpacker: &Rc<Link>, holder: &Rc<Link>, loading: &Rc<Loading>) -> Result<FileOutcome, Ended> {
+    async fn read_file(
+        &self,
+        (position, file): (usize, &File),
+        options: &LoadOptions,
+        unpacker: &Rc<Link>,
+        holder: &Rc<Link>,
+        loading: &Rc<Loading>,
+    ) -> Result<FileOutcome, Ended> {
         let crashed = |error: JsValue| Ended::Crashed(describe(&error));
         let channel = MessageChannel::new().map_err(crashed)?;
         let options = serde_wasm_bindgen::to_value(options).map_err(|error| crashed(error.into()))?;
         let first_id = self.0.next_id.replace(self.0.next_id.get().wrapping_add(IDS_PER_FILE));
         // Either worker would wait for ever for the other.
-        let (pool, progress, name, partner) = (self.clone(), Rc::downgrade(loading), name_of(file), Rc::downgrade(unpacker));
+        let (pool, progress, name, partner) =
+            (self.clone(), Rc::downgrade(loading), name_of(file), Rc::downgrade(unpacker));
         holder.listen(move |notice| match (notice, progress.upgrade()) {
             (Notice::Read(share), Some(loading)) => {
                 loading.read.borrow_mut()[position].1 = share;
                 pool.show_progress(&loading, &name);
             }
-            (Notice::Ended(_), _) => partner.upgrade().into_iter().for_each(|partner| partner.end(Ended::Closed)),
+            (Notice::Ended(_), _) => {
+                partner.upgrade().into_iter().for_each(|partner| partner.end(Ended::Closed))
+            }
             _ => {}
         });
         let partner = Rc::downgrade(holder);
@@ -266,8 +310,16 @@ impl Pool {
                 partner.end(why);
             }
         });
-        drop(unpacker.run::<()>("unpack", &[("file", file.into()), ("name", name_of(file).into()), ("port", channel.port1().into())]));
-        let outcome = holder.run("load", &[("port", channel.port2().into()), ("options", options), ("firstId", first_id.into())]).await;
+        drop(unpacker.run::<()>(
+            "unpack",
+            &[("file", file.into()), ("name", name_of(file).into()), ("port", channel.port1().into())],
+        ));
+        let outcome = holder
+            .run(
+                "load",
+                &[("port", channel.port2().into()), ("options", options), ("firstId", first_id.into())],
+            )
+            .await;
         [unpacker, holder].iter().for_each(|link| link.listen(|_| {}));
         loading.read.borrow_mut()[position].1 = 1.0;
         outcome
@@ -280,7 +332,9 @@ impl Pool {
         let mut opened = Vec::new();
         for (_, link, documents) in done.into_iter().filter(|_| !loading.cancelled.get()) {
             match link.ended() {
-                Some(why) => documents.iter().for_each(|info| self.refuse(&info.name, format!("It was lost, because {}.", why.cause()), None)),
+                Some(why) => documents.iter().for_each(|info| {
+                    self.refuse(&info.name, format!("It was lost, because {}.", why.cause()), None)
+                }),
                 None => {
                     opened.extend(documents.iter().map(|info| info.id));
                     self.adopt(&link, documents);

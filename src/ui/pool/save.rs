@@ -23,21 +23,25 @@ pub fn save_file(name: &str, mime: &str, bytes: &[u8]) {
             _ => download(&name, &mime, &bytes),
         };
         if let (Err(error), Some(window)) = (saved, web_sys::window()) {
-            let _ = window.alert_with_message(&format!("{name} could not be saved: {}", super::link::describe(&error)));
+            let _ = window
+                .alert_with_message(&format!("{name} could not be saved: {}", super::link::describe(&error)));
         }
     });
 }
 
 fn download(name: &str, mime: &str, bytes: &JsValue) -> Result<(), JsValue> {
-        let window = web_sys::window().ok_or(JsValue::NULL)?;
-        let options = BlobPropertyBag::new();
-        options.set_type(mime);
-        let blob = Blob::new_with_u8_array_sequence_and_options(&Array::of1(bytes), &options)?;
-        let url = Url::create_object_url_with_blob(&blob)?;
-        let anchor: HtmlAnchorElement = window.document().ok_or(JsValue::NULL)?.create_element("a")?.unchecked_into();
-        anchor.set_href(&url);
-        anchor.set_download(name);
-        anchor.click();
-        let release = Closure::once_into_js(move || Url::revoke_object_url(&url));
-        window.set_timeout_with_callback_and_timeout_and_arguments_0(release.unchecked_ref(), KEEP_URL_MS).map(drop)
+    let window = web_sys::window().ok_or(JsValue::NULL)?;
+    let options = BlobPropertyBag::new();
+    options.set_type(mime);
+    let blob = Blob::new_with_u8_array_sequence_and_options(&Array::of1(bytes), &options)?;
+    let url = Url::create_object_url_with_blob(&blob)?;
+    let anchor: HtmlAnchorElement =
+        window.document().ok_or(JsValue::NULL)?.create_element("a")?.unchecked_into();
+    anchor.set_href(&url);
+    anchor.set_download(name);
+    anchor.click();
+    let release = Closure::once_into_js(move || Url::revoke_object_url(&url));
+    window
+        .set_timeout_with_callback_and_timeout_and_arguments_0(release.unchecked_ref(), KEEP_URL_MS)
+        .map(drop)
 }
