@@ -1,0 +1,246 @@
+//! One source of the timeline: what each track holds, indexed when it is first looked at.
+
+use std::cell::{OnceCell, RefCell};
+use std::rc::Rc;
+
+use super::lanes::{Lane, pack};
+use super::lit::Lit;
+use super::streams::Streams;
+use crate::analysis::path::Path;
+use crate::analysis::steps::Steps;
+use crate::analysis::{Derived, Run};
+use crate::model::*;
+use crate::protocol::timeline::{Item, ItemKind, Look, TrackId, TrackKind};
+
+/// Predicted times, in place of the recorded ones.
+pub trait Retiming {
+    /// `None` for an operation that the prediction leaves out.
+    fn op(&self, op: OpId) -> Option<Span>;
+    fn host(&self, thread: ThreadId, recorded: Span) -> Span;
+}
+
+#[derive(Default)]
+struct Indexes(RefCell<Map<TrackId, Rc<[Lane]>>>);
+
+/// Those that hold for every window.
+impl Derived for Indexes {
+    fn derive(_: &Run) -> Self {
+        Self::default()
+    }
+}
+
+/// A step or a layer, where the GPU ran it.
+pub(super) struct Band {
+    pub span: Span,
+    pub label: String,
+    /// Which step it is, or which of the model's layers.
+    pub number: usize,
+}
+
+/// What depends on the window and the scenario.
+pub struct Scene {
+    pub(super) look: Look,
+    pub(super) path: Rc<Path>,
+    /// With the recorded window that it times again.
+    retiming: Option<(Box<dyn Retiming>, Span)>,
+    lit: OnceCell<Lit>,
+    steps: OnceCell<Vec<Band>>,
+    layers: OnceCell<Vec<Band>>,
+    indexes: Indexes,
+}
+
+impl Scene {
+    pub fn new(look: Look, path: Rc<Path>, retiming: Option<(Box<dyn Retiming>, Span)>) -> Self {
+        let (lit, steps, layers, indexes) = Default::default();
+        Self { look, path, retiming, lit, steps, layers, indexes }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Timeline<'a> {
+    pub(super) run: &'a Run,
+    pub(super) trace: &'a Trace,
+    pub(super) scene: &'a Scene,
+}
+
+pub(super) fn id<I: Id>(index: u32) -> I {
+    I::at(index as usize)
+}
+
+impl From<EventRef> for Item {
+    fn from(event: EventRef) -> Self {
+        match event {
+            EventRef::Op(op) => ItemKind::Op.at(op.index()),
+            EventRef::Host(event) => ItemKind::Host.at(event.index()),
+        }
+    }
+}
+
+pub(super) fn held_by(track: TrackId) -> ItemKind {
+    match track.kind {
+        TrackKind::Steps => ItemKind::Step,
+        TrackKind::Path => ItemKind::Segment,
+        TrackKind::Layers => ItemKind::Layer,
+        TrackKind::Stream | TrackKind::Folded => ItemKind::Op,
+        TrackKind::Thread | TrackKind::Python | TrackKind::Counter => ItemKind::Host,
+    }
+}
+
+impl<'a> Timeline<'a> {
+    pub fn new(run: &'a Run, scene: &'a Scene) -> Self {
+        Self { run, trace: &run.trace, scene }
+    }
+
+    pub(super) fn lit(&self) -> &'a Lit {
+        self.scene.lit.get_or_init(|| Lit::new(self.trace, &self.scene.path))
+    }
+
+    pub(super) fn shows_process(&self, process: ProcessId) -> bool {
+        self.scene.look.process.is_none_or(|only| only as usize == process.index())
+    }
+
+    pub(super) fn shows_op(&self, op: OpId) -> bool {
+        self.shows_process(self.trace[self.trace[op].stream].process)
+            && self.scene.retiming.as_ref().is_none_or(|(retiming, _)| retiming.op(op).is_some())
+    }
+
+    /// A prediction leaves out Python frames, which would take long to time again as a slider moves.
+    #[inline]
+    pub(super) fn shows_host(&self, event: &HostEvent) -> bool {
+        let is_predicted = |window: Span| {
+            event.kind() != HostKind::Python
+                && event.end >= window.start
+                && event.start < window.end
+                && !self.trace[event.thread()].aside
+        };
+        self.shows_process(self.trace[event.thread()].process)
+            && self.scene.retiming.as_ref().is_none_or(|&(_, window)| is_predicted(window))
+    }
+
+    /// Whether an item, which may come from a URL, is on some track.
+    pub(super) fn shows(&self, item: Item) -> bool {
+        let index = item.index as usize;
+        match item.kind {
+            ItemKind::Op => index < self.trace.ops.len() && self.shows_op(id(item.index)),
+            ItemKind::Host => self.trace.host.get(index).is_some_and(|event| self.shows_host(event)),
+            ItemKind::Step => index < self.steps().len(),
+            ItemKind::Layer => index < self.layers().len(),
+            ItemKind::Segment => index < self.scene.path.len(),
+        }
+    }
+
+    #[inline]
+    pub(super) fn span(&self, Item { kind, index }: Item) -> Span {
+        match (kind, &self.scene.retiming) {
+            (ItemKind::Host, None) => self.trace[id::<HostId>(index)].span(),
+            (ItemKind::Op, None) => self.trace[id::<OpId>(index)].span(),
+            (ItemKind::Host, Some((retiming, _))) => {
+                let event = &self.trace[id::<HostId>(index)];
+                retiming.host(event.thread(), event.span())
+            }
+            (ItemKind::Op, Some((retiming, _))) => retiming.op(id(index)).unwrap_or_default(),
+            (ItemKind::Step, _) => self.steps()[index as usize].span,
+            (ItemKind::Layer, _) => self.layers()[index as usize].span,
+            (ItemKind::Segment, _) => self.scene.path.segment(index as usize).span,
+        }
+    }
+
+    /// Looks up the times of what `track` holds.
+    pub(super) fn spans(self, track: TrackId) -> impl Fn(u32) -> Span + 'a {
+        let kind = held_by(track);
+        move |index| self.span(Item { kind, index })
+    }
+
+    fn hull_of(&self, ops: &[OpId]) -> Option<Span> {
+        let shown = ops.iter().filter(|&&op| self.shows_op(op));
+        shown.map(|op| self.span(ItemKind::Op.at(op.index()))).reduce(Span::hull)
+    }
+
+    pub(super) fn steps(&self) -> &'a [Band] {
+        self.scene.steps.get_or_init(|| {
+            let steps = self.run.get::<Steps>();
+            let shown = steps.list.entries().filter(|(_, step)| self.shows_process(step.process));
+            let bands = shown.filter_map(|(id, step)| {
+                let span = self
+                    .hull_of(steps.ops_of(id))
+                    .or(Some(step.host).filter(|_| !self.scene.look.predicted))?;
+                Some(Band { span, label: format!("Step {}", id.index()), number: id.index() })
+            });
+            bands.collect()
+        })
+    }
+
+    pub(super) fn layers(&self) -> &'a [Band] {
+        self.scene.layers.get_or_init(Vec::new)
+    }
+
+    pub(super) fn track_of(&self, item: Item) -> TrackId {
+        match item.kind {
+            ItemKind::Op => {
+                let stream = self.trace[id::<OpId>(item.index)].stream;
+                self.run.get::<Streams>().track_of(stream, self.scene.look.unfolded)
+            }
+            ItemKind::Host => {
+                let event = &self.trace[id::<HostId>(item.index)];
+                let kind =
+                    if event.kind() == HostKind::Python { TrackKind::Python } else { TrackKind::Thread };
+                kind.at(event.thread().index())
+            }
+            ItemKind::Step => TrackKind::Steps.at(0),
+            ItemKind::Layer => TrackKind::Layers.at(0),
+            ItemKind::Segment => TrackKind::Path.at(0),
+        }
+    }
+
+    /// An item's lane on its track, and its position there.
+    pub(super) fn locate(&self, item: Item) -> Option<(usize, usize)> {
+        let (track, start) = (self.track_of(item), self.span(item).start);
+        self.lanes(track).iter().enumerate().find_map(|(number, lane)| {
+            let mut near = lane.touching(Span::new(start, start), &self.spans(track));
+            Some((number, near.find(|&position| lane.ids()[position] == item.index)?))
+        })
+    }
+
+    pub(super) fn lanes(&self, track: TrackId) -> Rc<[Lane]> {
+        let is_of_events = matches!(held_by(track), ItemKind::Op | ItemKind::Host);
+        let shared = (is_of_events && self.scene.retiming.is_none()).then(|| self.run.get::<Indexes>());
+        let Indexes(indexes) = shared.as_deref().unwrap_or(&self.scene.indexes);
+        indexes.borrow_mut().entry(track).or_insert_with(|| self.index(track).into()).clone()
+    }
+
+    fn index(&self, track: TrackId) -> Vec<Lane> {
+        let (trace, number) = (self.trace, track.index as usize);
+        let members: Vec<usize> = match track.kind {
+            TrackKind::Thread | TrackKind::Python if number < trace.threads.len() => {
+                let range = trace.thread_range(id(track.index));
+                let events = range.clone().zip(&trace.host.as_slice()[range]);
+                let own = events.filter(|(_, event)| {
+                    (event.kind() == HostKind::Python) == (track.kind == TrackKind::Python)
+                });
+                if self.scene.retiming.is_none() {
+                    // By far the largest tracks, and in order already.
+                    return pack(own.map(|(index, event)| (index as u32, event.span())), true);
+                }
+                own.filter(|(_, event)| self.shows_host(event)).map(|(index, _)| index).collect()
+            }
+            TrackKind::Stream | TrackKind::Folded if number < trace.streams.len() => self.ops_on(track),
+            TrackKind::Steps => (0..self.steps().len()).collect(),
+            TrackKind::Layers => (0..self.layers().len()).collect(),
+            TrackKind::Path => (0..self.scene.path.len()).collect(),
+            _ => Vec::new(),
+        };
+        let span_of = self.spans(track);
+        let mut events: Vec<(u32, Span)> =
+            members.into_iter().map(|index| (index as u32, span_of(index as u32))).collect();
+        events.sort_by_key(|&(index, span)| (span.start, index));
+        pack(events.into_iter(), held_by(track) == ItemKind::Host)
+    }
+
+    fn ops_on(&self, track: TrackId) -> Vec<usize> {
+        let (streams, first) = (self.run.get::<Streams>(), id(track.index));
+        let own: Vec<StreamId> =
+            if track.kind == TrackKind::Folded { streams.folded_with(first).collect() } else { vec![first] };
+        let ops = own.iter().flat_map(|&stream| &streams.ops[stream]);
+        ops.filter(|&&op| self.scene.retiming.is_none() || self.shows_op(op)).map(|op| op.index()).collect()
+    }
+}

@@ -1,0 +1,61 @@
+//! Which streams get a track of their own. A graph's nodes can hop over hundreds.
+
+use std::cmp::Reverse;
+
+use crate::analysis::{Derived, Run};
+use crate::model::*;
+use crate::protocol::timeline::{TrackId, TrackKind};
+
+/// A process's streams on one device are folded when there are more than this.
+const MOST_UNFOLDED: usize = 6;
+
+pub struct Streams {
+    pub ops: Groups<StreamId, OpId>,
+    /// Those with work, by process, device and number.
+    pub order: Vec<StreamId>,
+    folded_into: IdVec<StreamId, Option<StreamId>>,
+}
+
+impl Streams {
+    pub fn track_of(&self, stream: StreamId, unfolded: bool) -> TrackId {
+        match self.folded_into[stream] {
+            Some(first) if !unfolded => TrackKind::Folded.at(first.index()),
+            _ => TrackKind::Stream.at(stream.index()),
+        }
+    }
+
+    pub fn folded_with(&self, first: StreamId) -> impl Iterator<Item = StreamId> + '_ {
+        self.order.iter().copied().filter(move |&stream| self.folded_into[stream] == Some(first))
+    }
+
+    pub fn folds(&self) -> bool {
+        self.folded_into.iter().any(Option::is_some)
+    }
+}
+
+impl Derived for Streams {
+    fn derive(run: &Run) -> Self {
+        let trace = &run.trace;
+        let ops = Groups::new(trace.streams.len(), trace.ops.entries().map(|(id, op)| (op.stream, id)));
+        let home = |stream: StreamId| (trace[stream].process, trace[stream].device);
+        let mut order: Vec<StreamId> =
+            trace.streams.ids().filter(|&stream| !ops[stream].is_empty()).collect();
+        order.sort_by_key(|&stream| {
+            let (device, number) = (&trace[trace[stream].device].number, &trace[stream].number);
+            (trace[stream].process, device.len(), device, trace[stream].device, number.len(), number)
+        });
+        let mut folded_into: IdVec<StreamId, Option<StreamId>> = vec![None; trace.streams.len()].into();
+        for group in order.chunk_by(|&a, &b| home(a) == home(b)).filter(|group| group.len() > MOST_UNFOLDED) {
+            let mut eager = group.to_vec();
+            eager.retain(|&stream| ops[stream].iter().any(|&op| !trace.is_replayed(op)));
+            eager.sort_by_cached_key(|&stream| {
+                Reverse(ops[stream].iter().map(|&op| trace[op].duration()).sum::<Nanos>())
+            });
+            eager.truncate(MOST_UNFOLDED - 1);
+            let mut folded = group.iter().copied().filter(|stream| !eager.contains(stream)).peekable();
+            let first = folded.peek().copied();
+            folded.for_each(|stream| folded_into[stream] = first);
+        }
+        Self { ops, order, folded_into }
+    }
+}
