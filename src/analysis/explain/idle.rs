@@ -1,0 +1,179 @@
+//! Why a device ran nothing, and what the host did meanwhile.
+
+use std::cmp::Reverse;
+
+use serde::Serialize;
+
+use crate::analysis::intervals::{Busy, Intervals};
+use crate::analysis::links::Links;
+use crate::analysis::path::{Cause, Owner, WholePath};
+use crate::analysis::{Derived, Run};
+use crate::model::*;
+
+/// A device starts work that is queued and free to run within this.
+const TURNAROUND: Nanos = Nanos::micros(30);
+
+/// Serialised names are part of the command line's output: never change one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Reason {
+    /// The next operation had not been launched when the gap began.
+    HostLate,
+    /// The same, because the host had been waiting for the device.
+    AfterSync,
+    /// Its launch call was still running.
+    Launching,
+    /// It was queued, and started as soon as such operations do.
+    Turnaround,
+    /// It was queued, yet did not start.
+    Waiting,
+    NoLaunch,
+    /// Nothing follows on the device.
+    Finished,
+    Unknown,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Gap {
+    pub span: Span,
+    pub reason: Reason,
+    /// The operation that ends it.
+    pub next: Option<OpId>,
+}
+
+/// What the reasons are worked out from.
+struct Clues {
+    ops: Groups<DeviceId, OpId>,
+    unknown: Intervals,
+    /// The calls that waited for a device, by end.
+    waits: IdVec<ProcessId, Vec<Span>>,
+}
+
+/// A sync, a blocking copy, or an asynchronous copy that in fact returned only once it was done.
+pub fn waits_for_device(run: &Run, call: CallId, ops: &[OpId]) -> bool {
+    let trace = &run.trace;
+    let outlasts = |op: &OpId| trace[*op].end <= trace.call_event(call).end && trace[trace[*op].name].contains("DtoH");
+    match trace[call].kind {
+        CallKind::AsyncCopy => ops.iter().any(outlasts),
+        kind => kind.is_sync() || kind == CallKind::BlockingCopy,
+    }
+}
+
+impl Derived for Clues {
+    fn derive(run: &Run) -> Self {
+        let (trace, path, links) = (&run.trace, run.get::<WholePath>(), run.get::<Links>());
+        let mut waits: IdVec<ProcessId, Vec<Span>> = vec![Vec::new(); trace.processes.len()].into();
+        for call in trace.calls.ids().filter(|&call| waits_for_device(run, call, links.ops_of(call))) {
+            waits[trace.process_of_call(call)].push(trace.call_event(call).span());
+        }
+        waits.iter_mut().for_each(|waits| waits.sort_by_key(|wait| wait.end));
+        let unknown = path.0.segments().filter(|segment| segment.cause == Cause::Unknown);
+        Self {
+            ops: Groups::new(trace.devices.len(), trace.ops.ids().map(|op| (trace.device_of(op), op))),
+            unknown: unknown.map(|segment| segment.span).collect(),
+            waits,
+        }
+    }
+}
+
+impl Clues {
+    /// Whether a wait that was under way when `gap` began ended before `launch`.
+    fn follows_wait(&self, process: ProcessId, gap: Span, launch: Nanos) -> bool {
+        let waits = &self.waits[process];
+        let first = waits.get(waits.partition_point(|wait| wait.end < gap.start));
+        first.is_some_and(|wait| wait.start <= gap.start && wait.end <= launch)
+    }
+
+    fn reason(&self, trace: &Trace, gap: Span, next: Option<OpId>) -> Reason {
+        let Some(next) = next else { return Reason::Finished };
+        let Some(call) = trace[next].launch else { return Reason::NoLaunch };
+        let launch = trace.call_event(call).span();
+        if launch.start >= gap.start {
+            let follows_wait = self.follows_wait(trace.process_of_call(call), gap, launch.start);
+            if follows_wait { Reason::AfterSync } else { Reason::HostLate }
+        } else if launch.end > gap.start && gap.end <= launch.end + TURNAROUND {
+            Reason::Launching
+        } else if gap.length() <= TURNAROUND {
+            Reason::Turnaround
+        } else {
+            Reason::Waiting
+        }
+    }
+}
+
+/// The times within `span` when `device` ran nothing, in order. The part of one that the critical
+/// path calls unknown is a gap of its own.
+pub fn gaps(run: &Run, device: DeviceId, span: Span) -> Vec<Gap> {
+    let (trace, clues, busy) = (&run.trace, run.get::<Clues>(), run.get::<Busy>());
+    let ops = &clues.ops[device];
+    let mut gaps = Vec::new();
+    for gap in busy.0[device].gaps(span) {
+        let next = ops.get(ops.partition_point(|&op| trace[op].start < gap.end)).copied();
+        let reason = clues.reason(trace, gap, next);
+        gaps.extend(clues.unknown.gaps(gap).map(|span| Gap { span, reason, next }));
+        gaps.extend(clues.unknown.within(gap).map(|span| Gap { span, reason: Reason::Unknown, next }));
+    }
+    gaps.sort_by_key(|gap| gap.span);
+    gaps
+}
+
+/// Host time by the name of the innermost event, with `None` for time outside any.
+#[derive(Default)]
+pub struct HostCode(Map<Option<Sym>, (Nanos, Span, Option<HostId>)>);
+
+pub struct HostShare {
+    pub name: Option<Sym>,
+    pub time: Nanos,
+    /// Its longest stretch, and that event.
+    pub longest: (Span, Option<HostId>),
+}
+
+impl HostCode {
+    pub fn add(&mut self, trace: &Trace, thread: ThreadId, span: Span) {
+        for (piece, event) in trace.self_times(thread, span) {
+            let entry = self.0.entry(event.map(|event| trace[event].name)).or_insert((Nanos::ZERO, piece, event));
+            entry.0 += piece.length();
+            if piece.length() > entry.1.length() {
+                (entry.1, entry.2) = (piece, event);
+            }
+        }
+    }
+
+    /// By falling time.
+    pub fn ranked(self) -> Vec<HostShare> {
+        let share = |(name, (time, span, event))| HostShare { name, time, longest: (span, event) };
+        let mut shares: Vec<HostShare> = self.0.into_iter().map(share).collect();
+        shares.sort_unstable_by_key(|share| (Reverse(share.time), share.name));
+        shares
+    }
+}
+
+impl Gap {
+    pub fn is_the_hosts(&self) -> bool {
+        matches!(self.reason, Reason::HostLate | Reason::AfterSync | Reason::Launching)
+    }
+
+    /// The thread that the device was waiting on: the one on the path, or else the next launch's.
+    fn thread(&self, run: &Run) -> Option<ThreadId> {
+        let (trace, path) = (&run.trace, run.get::<WholePath>());
+        let launcher = trace.call_event(trace[self.next?].launch?).thread();
+        let on_path = path.0.within(self.span).filter_map(|segment| match segment.owner {
+            Owner::Thread(thread) if trace[thread].process == trace[launcher].process => Some((segment.span.length(), thread)),
+            _ => None,
+        });
+        Some(on_path.max().map_or(launcher, |(_, thread)| thread))
+    }
+
+    pub fn add_host_code(&self, run: &Run, code: &mut HostCode) {
+        if let Some(thread) = self.thread(run) {
+            code.add(&run.trace, thread, self.span);
+        }
+    }
+
+    /// The host event that ran for most of the gap.
+    pub fn host_code(&self, run: &Run) -> Option<HostShare> {
+        let mut code = HostCode::default();
+        self.add_host_code(run, &mut code);
+        code.ranked().into_iter().next()
+    }
+}
