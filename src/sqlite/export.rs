@@ -7,6 +7,10 @@ use super::tables::{PLANS, Plan};
 use super::wire::{self, Cell};
 
 const CHUNK_BYTES: usize = 900 << 10;
+/// How often a scan tries to get past damage before it gives up on its table.
+const MOST_FAILURES: u32 = 300;
+/// Enough of a database to hold its length.
+const HEADER_BYTES: usize = 32;
 const LONGEST_TEXT: usize = 1 << 20;
 
 /// One table's query, and how far it has got. Rows go by `rowid`, so that it can pause anywhere.
@@ -16,6 +20,8 @@ struct Scan {
     is_string_id: Vec<bool>,
     next_row: i64,
     rows: u64,
+    /// How often a damaged page has stopped it since it last read a row, and in all.
+    failures: (u32, u32),
 }
 
 pub struct Export {
@@ -30,6 +36,7 @@ pub struct Export {
     chunk: Vec<u8>,
     /// `chunk` has been handed out.
     spent: bool,
+    is_cut: bool,
 }
 
 fn cell(value: ValueRef<'_>) -> Cell<'_> {
@@ -39,6 +46,15 @@ fn cell(value: ValueRef<'_>) -> Cell<'_> {
         ValueRef::Real(number) => Cell::Int(number.round() as i64),
         ValueRef::Text(text) | ValueRef::Blob(text) => Cell::Text(&text[..text.len().min(LONGEST_TEXT)]),
     }
+}
+
+/// The length that a database's header gives it: its page size times its pages.
+fn recorded_length(header: [u8; HEADER_BYTES]) -> u64 {
+    let page = match u16::from_be_bytes([header[16], header[17]]) {
+        1 => 65_536,
+        size => u64::from(size),
+    };
+    page * u64::from(u32::from_be_bytes([header[28], header[29], header[30], header[31]]))
 }
 
 fn texts(connection: &Connection, sql: &str) -> rusqlite::Result<Vec<String>> {
@@ -75,6 +91,7 @@ fn scan(connection: &Connection, index: usize, plan: &Plan) -> rusqlite::Result<
         ),
         is_string_id: plan.columns.split(' ').map(|column| column.starts_with('*')).collect(),
         next_row: i64::MIN,
+        failures: (0, 0),
         // A small table's ids need not be dense, so only tables of events count towards progress.
         rows: if plan.columns.starts_with("start") { rows.unwrap_or(0).clamp(0, 1 << 40) as u64 } else { 0 },
     }))
@@ -97,13 +114,14 @@ impl Export {
             }
         };
         let escaped: String = path.as_os_str().as_encoded_bytes().iter().map(escape).collect();
-        Ok(Self::new(
-            Connection::open_with_flags(format!("file:{escaped}?immutable=1"), Self::FLAGS),
-            path.metadata()?.len(),
-        ))
+        let mut header = [0; HEADER_BYTES];
+        std::io::Read::read(&mut std::fs::File::open(&path)?, &mut header)?;
+        let opened = Connection::open_with_flags(format!("file:{escaped}?immutable=1"), Self::FLAGS);
+        Ok(Self::new(opened, header, path.metadata()?.len()))
     }
 
-    pub fn new(opened: rusqlite::Result<Connection>, file_bytes: u64) -> Self {
+    pub fn new(opened: rusqlite::Result<Connection>, header: [u8; HEADER_BYTES], file_bytes: u64) -> Self {
+        let whole_bytes = recorded_length(header);
         let mut export = Self {
             connection: None,
             scans: VecDeque::new(),
@@ -114,14 +132,18 @@ impl Export {
             rows_in_all: 0,
             chunk: wire::MAGIC.to_vec(),
             spent: false,
+            is_cut: file_bytes < whole_bytes,
         };
-        if let Err(error) = opened.and_then(|connection| export.plan(connection, file_bytes)) {
+        if export.is_cut {
+            export.say(wire::CUT, &format!("the file has {file_bytes} of its {whole_bytes} bytes"));
+        }
+        if let Err(error) = opened.and_then(|connection| export.plan(connection)) {
             export.say(wire::REFUSAL, &format!("This SQLite file is corrupt or cut short, and none of it can be read ({error}). Export or copy it again."));
         }
         export
     }
 
-    fn plan(&mut self, connection: Connection, file_bytes: u64) -> rusqlite::Result<()> {
+    fn plan(&mut self, connection: Connection) -> rusqlite::Result<()> {
         // With this, SQLite reads what there is of a file that is shorter than its header says.
         connection.execute_batch(
             "PRAGMA writable_schema = ON; PRAGMA trusted_schema = OFF; PRAGMA cell_size_check = ON",
@@ -141,10 +163,6 @@ impl Export {
             return Ok(());
         }
         self.has_strings = has("StringIds");
-        let page_bytes: i64 = connection.query_row("PRAGMA page_size", [], |row| row.get(0))?;
-        if !file_bytes.is_multiple_of(page_bytes as u64) {
-            self.say(wire::DAMAGE, "the file is cut short");
-        }
         for (index, plan) in PLANS.iter().enumerate().filter(|(_, plan)| has(plan.name)) {
             match scan(&connection, index, plan) {
                 Ok(scan) => self.scans.extend(scan),
@@ -163,7 +181,9 @@ impl Export {
     }
 
     fn damaged(&mut self, table: &str, error: &rusqlite::Error) {
-        self.say(wire::DAMAGE, &format!("the table {table} is corrupt or cut short ({error})"));
+        if !self.is_cut {
+            self.say(wire::DAMAGE, &format!("the table {table} is corrupt ({error})"));
+        }
     }
 
     /// The next part of the stream, and the share of the rows read so far.
@@ -179,7 +199,17 @@ impl Export {
             match outcome {
                 Ok(true) => self.scans.push_front(scan),
                 Ok(false) => {}
-                Err(error) => self.damaged(PLANS[scan.plan].name, &error),
+                Err(error) => {
+                    if scan.failures.1 == 0 {
+                        self.damaged(PLANS[scan.plan].name, &error);
+                    }
+                    // Later rows may lie on sound pages. Each try leaps twice as far.
+                    scan.next_row = scan.next_row.max(0).saturating_add(1 << scan.failures.0);
+                    scan.failures = (scan.failures.0 + 1, scan.failures.1 + 1);
+                    if scan.failures.0 < 40 && scan.failures.1 < MOST_FAILURES {
+                        self.scans.push_front(scan);
+                    }
+                }
             }
         }
         let progress = (self.rows_read as f64 / self.rows_in_all.max(1) as f64).min(1.0);
@@ -197,11 +227,11 @@ impl Export {
         let mut statement = connection.prepare(&scan.sql)?;
         let mut rows = statement.query([scan.next_row])?;
         while let Some(row) = rows.next()? {
-            if cells.len() >= CHUNK_BYTES {
-                let resume_at = row.get(scan.is_string_id.len())?;
-                // In a corrupt table the ids may go round in a circle.
-                return Ok(std::mem::replace(&mut scan.next_row, resume_at) < resume_at);
-            }
+            let id: i64 = row.get(scan.is_string_id.len())?;
+            // In a corrupt table the ids may go round in a circle.
+            let next_row = id.checked_add(1).filter(|_| id >= scan.next_row);
+            scan.next_row = next_row.ok_or(rusqlite::Error::IntegralValueOutOfRange(0, id))?;
+            scan.failures.0 = 0;
             for (column, &is_string_id) in scan.is_string_id.iter().enumerate() {
                 let cell = cell(row.get_ref(column)?);
                 if let (true, Cell::Int(id)) = (is_string_id, cell) {
@@ -210,6 +240,9 @@ impl Export {
                 cell.write(cells);
             }
             self.rows_read += u64::from(scan.rows > 0);
+            if cells.len() >= CHUNK_BYTES {
+                return Ok(true);
+            }
         }
         Ok(false)
     }

@@ -4,7 +4,10 @@
 
 pub const MAGIC: &[u8] = b"longpole-nsight-rows\0";
 
-/// Kinds below these are positions in [`super::tables::PLANS`], and hold that table's rows.
+// Kinds below these are positions in `tables::PLANS`, and hold that table's rows.
+
+/// One text: how much of the file is missing.
+pub const CUT: u8 = 252;
 /// Pairs of a string's id and its text, sent before the rows that first use them.
 pub const STRINGS: u8 = 253;
 /// One text: what could not be read.

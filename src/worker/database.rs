@@ -148,9 +148,12 @@ impl Rows {
     #[wasm_bindgen(constructor)]
     pub fn new(file: Blob) -> Self {
         let size = file.size() as u64;
+        let mut header = [0; _];
+        // If the file cannot be read, SQLite will say so.
+        let _ = super::file::read_at(&file, 0, &mut header);
         NEXT_FILE.with(|next| next.get_or_init(register).replace(Some(file)));
         let opened = Connection::open_with_flags_and_vfs("file:export?immutable=1", Export::FLAGS, VFS);
-        Self { export: Export::new(opened, size), unsent: Vec::new(), progress: 0.0 }
+        Self { export: Export::new(opened, header, size), unsent: Vec::new(), progress: 0.0 }
     }
 
     /// Returns how many bytes it put in `buffer`: none at the end.

@@ -103,11 +103,10 @@ impl NsightReader {
                     let text = self.intern(&row[1].text().unwrap_or_default());
                     self.strings.insert(id(row[0]) as i64, text);
                 }
-                (wire::DAMAGE, _) => self
-                    .builder
-                    .trace
-                    .warnings
-                    .add(WarningCode::Damaged, || row[0].text().unwrap_or_default().into_owned()),
+                (wire::CUT | wire::DAMAGE, _) => {
+                    let code = if kind == wire::CUT { WarningCode::Truncated } else { WarningCode::Damaged };
+                    self.builder.trace.warnings.add(code, || row[0].text().unwrap_or_default().into_owned());
+                }
                 _ => self.refusal = row[0].text().map(Into::into),
             }
         }
@@ -172,10 +171,10 @@ impl TraceReader for NsightReader {
         self.add_captures();
         let trace = &mut self.builder.trace;
         if let (Some(damage), true) =
-            (trace.warnings.get(WarningCode::Damaged), trace.host.is_empty() && trace.ops.is_empty())
+            (trace.warnings.iter().next(), trace.host.is_empty() && trace.ops.is_empty())
         {
             return Err(format!(
-                "No event of this export can be read: {}. Export or copy it again.",
+                "This export is cut short or corrupt, and none of its events can be read: {}. Export or copy it again.",
                 damage.examples.join("; ")
             ));
         }
