@@ -154,8 +154,7 @@ impl Loader {
             (Reader::Trace(reader), Some(damage)) => {
                 reader.finish().map_err(|_| unreadable(&damage)).map(|mut trace| {
                     let code = if damage.cut_short { WarningCode::Truncated } else { WarningCode::Damaged };
-                    let count = usize::from(trace.warnings.get(code).is_none());
-                    trace.warnings.add_many(code, count, || damage.cause);
+                    trace.warnings.explain(code, damage.cause);
                     Content::Trace(Box::new(trace))
                 })
             }

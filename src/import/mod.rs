@@ -15,3 +15,6 @@ mod unpack;
 
 pub use loader::{Content, Loaded, Loader};
 pub use unpack::{Damage, Piece, Route, Source, Unpacker};
+
+#[cfg(all(test, feature = "cli"))]
+mod tests;

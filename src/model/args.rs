@@ -14,6 +14,8 @@ impl Args {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+// A whole word for the tag lets the scanner copy values in two aligned moves.
+#[repr(u64)]
 pub enum ArgValue {
     Int(i64),
     Text(Sym),

@@ -71,6 +71,14 @@ impl Warnings {
         warning.count += count;
     }
 
+    /// Gives the root cause of a warning, which need not have shown itself yet, as its first example.
+    pub fn explain(&mut self, code: WarningCode, cause: String) {
+        match self.0.iter_mut().find(|warning| warning.code == code) {
+            Some(warning) => warning.examples.insert(0, cause),
+            None => self.add(code, || cause),
+        }
+    }
+
     pub fn get(&self, code: WarningCode) -> Option<&Warning> {
         self.0.iter().find(|warning| warning.code == code)
     }

@@ -6,6 +6,8 @@ use std::borrow::Cow;
 use crate::import::limits;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
+// As wide as the values that it shares a `Result` with, which keeps those aligned.
+#[repr(u64)]
 pub enum Fault {
     /// The text ends before the token does.
     Incomplete,
