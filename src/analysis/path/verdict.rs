@@ -62,7 +62,14 @@ impl Verdict {
             .map(|top| (top, top.who, top.longest.1))
         {
             _ if cause == Cause::Unknown => {
-                format!("{title}: {time} ({}) of the critical path is unknown, {what}.", percent(share(time)))
+                let lead = format!(
+                    "{title}: {time} ({}) of the critical path is unknown, {what}.",
+                    percent(share(time))
+                );
+                match second_time.share_of(path.window.length() - time) {
+                    0.0 => lead,
+                    rest => format!("{lead} Of the rest, {} is {}.", percent(rest), wording(second).1),
+                }
             }
             _ if share(time) < 0.5 => {
                 format!("Mixed: {lead}, and {} is {}.", percent(share(second_time)), wording(second).1)
