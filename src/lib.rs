@@ -67,3 +67,7 @@ mod ui;
 #[cfg(all(feature = "ui", target_arch = "wasm32"))]
 #[doc(hidden)]
 pub use ui::start as start_page;
+
+#[cfg(any(fuzzing, all(test, feature = "cli")))]
+#[doc(hidden)]
+pub mod fuzzing;
