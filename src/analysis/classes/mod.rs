@@ -63,6 +63,17 @@ impl Class {
         CLASSES[self as usize].2
     }
 
+    /// What one of its kernels is called in a sentence.
+    pub fn noun(self) -> String {
+        match self {
+            Self::Gemm => "GEMM".to_owned(),
+            Self::Moe | Self::KvCache => format!("{} kernel", self.label()),
+            Self::Memory => "operation".to_owned(),
+            Self::Other => "kernel".to_owned(),
+            _ => format!("{} kernel", self.label().to_lowercase()),
+        }
+    }
+
     pub fn tone(self) -> Tone {
         CLASSES[self as usize].3
     }

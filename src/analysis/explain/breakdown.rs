@@ -38,7 +38,8 @@ struct Activities(IdVec<DeviceId, Activity>);
 impl Derived for Activities {
     fn derive(run: &Run) -> Self {
         let (trace, classes) = (&run.trace, run.get::<Classes>());
-        let mut devices: IdVec<DeviceId, Activity> = trace.devices.iter().map(|_| Activity::default()).collect();
+        let mut devices: IdVec<DeviceId, Activity> =
+            trace.devices.iter().map(|_| Activity::default()).collect();
         for (id, op) in trace.ops.entries() {
             let device = &mut devices[trace.device_of(id)];
             match classes.of(id) {
@@ -70,7 +71,8 @@ impl DeviceTime {
         let [compute, communication, either, busy] =
             [compute, communication, either, &busy.0[device]].map(|set| set.total_within(span));
         let gaps = idle::gaps(run, device, span);
-        let unknown = gaps.iter().filter(|gap| gap.reason == Reason::Unknown).map(|gap| gap.span.length()).sum();
+        let unknown =
+            gaps.iter().filter(|gap| gap.reason == Reason::Unknown).map(|gap| gap.span.length()).sum();
         Self {
             device,
             span,

@@ -95,18 +95,28 @@ impl Tree {
     }
 
     /// Gives each of a thread's events its node.
-    fn grow(&mut self, trace: &Trace, root: Branch, thread: ThreadId, scope: Scope, placed: &mut IdVec<HostId, Option<Branch>>) {
+    fn grow(
+        &mut self,
+        trace: &Trace,
+        root: Branch,
+        thread: ThreadId,
+        scope: Scope,
+        placed: &mut IdVec<HostId, Option<Branch>>,
+    ) {
         for id in trace.thread_events(thread) {
             let event = &trace[id];
             let outer = event.parent.and_then(|outer| placed[outer]).unwrap_or(root);
-            let is_shown = event.kind() != HostKind::Instant && (scope.python_frames || event.kind() != HostKind::Python);
+            let is_shown = event.kind() != HostKind::Instant
+                && (scope.python_frames || event.kind() != HostKind::Python);
             let name = Label::Event(event.name, event.kind());
             placed[id] = Some(if is_shown { self.child(Some(outer), name, Some(id)) } else { outer });
         }
     }
 
     fn count_calls(&mut self, trace: &Trace, span: Span, placed: &IdVec<HostId, Option<Branch>>) {
-        for (id, event) in trace.host.entries().filter(|(_, event)| event.start < span.end && event.end > span.start) {
+        for (id, event) in
+            trace.host.entries().filter(|(_, event)| event.start < span.end && event.end > span.start)
+        {
             let node = placed[id].map(|branch| &mut self.nodes[branch]);
             if let Some(node) = node.filter(|node| node.label == Label::Event(event.name, event.kind())) {
                 node.example = if node.calls == 0 { Some(id) } else { node.example };
@@ -205,13 +215,15 @@ impl Tree {
     pub fn listed(&self, top: Option<Branch>, measure: Measure, most: usize, deepest: u16) -> Vec<Listed> {
         let weight = |id: Branch| self.nodes[id].total.of(measure);
         let depths = self.depths(top);
-        let is_listed = |id: &Branch| depths[*id].is_some_and(|depth| depth <= deepest) && weight(*id) > Nanos::ZERO;
+        let is_listed =
+            |id: &Branch| depths[*id].is_some_and(|depth| depth <= deepest) && weight(*id) > Nanos::ZERO;
         // A parent weighs no less than its child and precedes it, so no kept node loses its parent.
         let mut kept: Vec<Branch> = self.nodes.ids().filter(is_listed).collect();
         kept.sort_unstable_by_key(|&id| (Reverse(weight(id)), id));
         kept.truncate(most);
         let inner = kept.iter().filter(|&&id| depths[id] != Some(0));
-        let children = Groups::new(self.nodes.len(), inner.filter_map(|&id| Some((self.nodes[id].parent?, id))));
+        let children =
+            Groups::new(self.nodes.len(), inner.filter_map(|&id| Some((self.nodes[id].parent?, id))));
         let side_by_side = |siblings: &[Branch], depth: u16, mut offset: Nanos| {
             let place = |&branch: &Branch| {
                 offset += weight(branch);

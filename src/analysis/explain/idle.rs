@@ -39,6 +39,8 @@ pub struct Gap {
     pub reason: Reason,
     /// The operation that ends it.
     pub next: Option<OpId>,
+    /// For [`Reason::AfterSync`], the call that waited.
+    pub wait: Option<CallId>,
 }
 
 /// What the reasons are worked out from.
@@ -46,13 +48,14 @@ struct Clues {
     ops: Groups<DeviceId, OpId>,
     unknown: Intervals,
     /// The calls that waited for a device, by end.
-    waits: IdVec<ProcessId, Vec<Span>>,
+    waits: IdVec<ProcessId, Vec<CallId>>,
 }
 
 /// A sync, a blocking copy, or an asynchronous copy that in fact returned only once it was done.
 pub fn waits_for_device(run: &Run, call: CallId, ops: &[OpId]) -> bool {
     let trace = &run.trace;
-    let outlasts = |op: &OpId| trace[*op].end <= trace.call_event(call).end && trace[trace[*op].name].contains("DtoH");
+    let outlasts =
+        |op: &OpId| trace[*op].end <= trace.call_event(call).end && trace[trace[*op].name].contains("DtoH");
     match trace[call].kind {
         CallKind::AsyncCopy => ops.iter().any(outlasts),
         kind => kind.is_sync() || kind == CallKind::BlockingCopy,
@@ -62,11 +65,11 @@ pub fn waits_for_device(run: &Run, call: CallId, ops: &[OpId]) -> bool {
 impl Derived for Clues {
     fn derive(run: &Run) -> Self {
         let (trace, path, links) = (&run.trace, run.get::<WholePath>(), run.get::<Links>());
-        let mut waits: IdVec<ProcessId, Vec<Span>> = vec![Vec::new(); trace.processes.len()].into();
+        let mut waits: IdVec<ProcessId, Vec<CallId>> = vec![Vec::new(); trace.processes.len()].into();
         for call in trace.calls.ids().filter(|&call| waits_for_device(run, call, links.ops_of(call))) {
-            waits[trace.process_of_call(call)].push(trace.call_event(call).span());
+            waits[trace.process_of_call(call)].push(call);
         }
-        waits.iter_mut().for_each(|waits| waits.sort_by_key(|wait| wait.end));
+        waits.iter_mut().for_each(|waits| waits.sort_by_key(|&wait| trace.call_event(wait).end));
         let unknown = path.0.segments().filter(|segment| segment.cause == Cause::Unknown);
         Self {
             ops: Groups::new(trace.devices.len(), trace.ops.ids().map(|op| (trace.device_of(op), op))),
@@ -77,27 +80,27 @@ impl Derived for Clues {
 }
 
 impl Clues {
-    /// Whether a wait that was under way when `gap` began ended before `launch`.
-    fn follows_wait(&self, process: ProcessId, gap: Span, launch: Nanos) -> bool {
-        let waits = &self.waits[process];
-        let first = waits.get(waits.partition_point(|wait| wait.end < gap.start));
-        first.is_some_and(|wait| wait.start <= gap.start && wait.end <= launch)
+    /// The call that was waiting when `gap` began, if it returned before `launch`.
+    fn wait_before(&self, trace: &Trace, gap: Span, launch: CallId) -> Option<CallId> {
+        let waits = &self.waits[trace.process_of_call(launch)];
+        let first = *waits.get(waits.partition_point(|&wait| trace.call_event(wait).end < gap.start))?;
+        let wait = trace.call_event(first);
+        (wait.start <= gap.start && wait.end <= trace.call_event(launch).start).then_some(first)
     }
+}
 
-    fn reason(&self, trace: &Trace, gap: Span, next: Option<OpId>) -> Reason {
-        let Some(next) = next else { return Reason::Finished };
-        let Some(call) = trace[next].launch else { return Reason::NoLaunch };
-        let launch = trace.call_event(call).span();
-        if launch.start >= gap.start {
-            let follows_wait = self.follows_wait(trace.process_of_call(call), gap, launch.start);
-            if follows_wait { Reason::AfterSync } else { Reason::HostLate }
-        } else if launch.end > gap.start && gap.end <= launch.end + TURNAROUND {
-            Reason::Launching
-        } else if gap.length() <= TURNAROUND {
-            Reason::Turnaround
-        } else {
-            Reason::Waiting
-        }
+fn reason(trace: &Trace, gap: Span, next: Option<OpId>) -> Reason {
+    let Some(next) = next else { return Reason::Finished };
+    let Some(call) = trace[next].launch else { return Reason::NoLaunch };
+    let launch = trace.call_event(call).span();
+    if launch.start >= gap.start {
+        Reason::HostLate
+    } else if launch.end > gap.start && gap.end <= launch.end + TURNAROUND {
+        Reason::Launching
+    } else if gap.length() <= TURNAROUND {
+        Reason::Turnaround
+    } else {
+        Reason::Waiting
     }
 }
 
@@ -109,9 +112,15 @@ pub fn gaps(run: &Run, device: DeviceId, span: Span) -> Vec<Gap> {
     let mut gaps = Vec::new();
     for gap in busy.0[device].gaps(span) {
         let next = ops.get(ops.partition_point(|&op| trace[op].start < gap.end)).copied();
-        let reason = clues.reason(trace, gap, next);
-        gaps.extend(clues.unknown.gaps(gap).map(|span| Gap { span, reason, next }));
-        gaps.extend(clues.unknown.within(gap).map(|span| Gap { span, reason: Reason::Unknown, next }));
+        let wait = next.and_then(|next| clues.wait_before(trace, gap, trace[next].launch?));
+        let reason = if wait.is_some() { Reason::AfterSync } else { reason(trace, gap, next) };
+        gaps.extend(clues.unknown.gaps(gap).map(|span| Gap { span, reason, next, wait }));
+        gaps.extend(clues.unknown.within(gap).map(|span| Gap {
+            span,
+            reason: Reason::Unknown,
+            next,
+            wait: None,
+        }));
     }
     gaps.sort_by_key(|gap| gap.span);
     gaps
@@ -131,7 +140,8 @@ pub struct HostShare {
 impl HostCode {
     pub fn add(&mut self, trace: &Trace, thread: ThreadId, span: Span) {
         for (piece, event) in trace.self_times(thread, span) {
-            let entry = self.0.entry(event.map(|event| trace[event].name)).or_insert((Nanos::ZERO, piece, event));
+            let entry =
+                self.0.entry(event.map(|event| trace[event].name)).or_insert((Nanos::ZERO, piece, event));
             entry.0 += piece.length();
             if piece.length() > entry.1.length() {
                 (entry.1, entry.2) = (piece, event);
@@ -158,7 +168,9 @@ impl Gap {
         let (trace, path) = (&run.trace, run.get::<WholePath>());
         let launcher = trace.call_event(trace[self.next?].launch?).thread();
         let on_path = path.0.within(self.span).filter_map(|segment| match segment.owner {
-            Owner::Thread(thread) if trace[thread].process == trace[launcher].process => Some((segment.span.length(), thread)),
+            Owner::Thread(thread) if trace[thread].process == trace[launcher].process => {
+                Some((segment.span.length(), thread))
+            }
             _ => None,
         });
         Some(on_path.max().map_or(launcher, |(_, thread)| thread))

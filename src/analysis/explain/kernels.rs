@@ -56,7 +56,11 @@ pub struct Grouping<'a> {
 pub fn nearest_of_kind(trace: &Trace, kind: HostKind) -> IdVec<HostId, Option<HostId>> {
     let mut nearest: IdVec<HostId, Option<HostId>> = Vec::with_capacity(trace.host.len()).into();
     for (id, event) in trace.host.entries() {
-        nearest.push(if event.kind() == kind { Some(id) } else { event.parent.and_then(|outer| nearest[outer]) });
+        nearest.push(if event.kind() == kind {
+            Some(id)
+        } else {
+            event.parent.and_then(|outer| nearest[outer])
+        });
     }
     nearest
 }
@@ -101,9 +105,9 @@ impl<'a> Grouping<'a> {
             _ => self.origin(op),
         };
         match (self.by, origin) {
-            (GroupBy::Shape, Some(event)) => {
-                trace.arg(event.args, "Input Dims").map_or(Key::Named(event.name), |dims| Key::Shaped(event.name, dims))
-            }
+            (GroupBy::Shape, Some(event)) => trace
+                .arg(event.args, "Input Dims")
+                .map_or(Key::Named(event.name), |dims| Key::Shaped(event.name, dims)),
             (_, Some(event)) => Key::Named(event.name),
             _ if trace[op].launch.is_none() => Key::Lacking("(no launch recorded)"),
             (GroupBy::Range, _) => self.marker(op).map_or(Key::Lacking("(outside any range)"), Key::Named),
@@ -131,7 +135,8 @@ impl<'a> Grouping<'a> {
     pub fn groups(&self, ops: impl Iterator<Item = OpId>, path: &Path) -> Vec<KernelGroup<'a>> {
         let (trace, on_path) = (self.trace, times_on_path(self.trace, path));
         let keyed = grouped(ops.map(|op| (self.key(op), op)));
-        let mut named: Vec<(Cow<'a, str>, Vec<OpId>)> = keyed.into_iter().map(|(key, ops)| (self.name(key), ops)).collect();
+        let mut named: Vec<(Cow<'a, str>, Vec<OpId>)> =
+            keyed.into_iter().map(|(key, ops)| (self.name(key), ops)).collect();
         if self.by == GroupBy::Short {
             named.sort_by(|a, b| a.0.cmp(&b.0));
             named.dedup_by(|later, kept| (later.0 == kept.0).then(|| kept.1.append(&mut later.1)).is_some());

@@ -53,7 +53,13 @@ pub fn launches(run: &Run, ops: &[OpId]) -> Vec<Launch> {
             OpKind::Copy => Way::Copy,
             OpKind::Fill => Way::Fill,
         };
-        Some(Launch { call, way, cost: event.span().length(), queueing: free - event.start, latency: started - free })
+        Some(Launch {
+            call,
+            way,
+            cost: event.span().length(),
+            queueing: free - event.start,
+            latency: started - free,
+        })
     };
     calls_of(trace, ops).into_iter().filter_map(launch).collect()
 }
@@ -74,7 +80,8 @@ pub fn by_way(run: &Run, launches: &[Launch]) -> Vec<WaySummary> {
     let (trace, links) = (&run.trace, run.get::<Links>());
     let summary = |(way, launches): (Way, Vec<&Launch>)| {
         let ops = || launches.iter().flat_map(|launch| links.ops_of(launch.call));
-        let queued = |wanted: bool| launches.iter().filter(move |launch| (launch.queueing > Nanos::ZERO) == wanted);
+        let queued =
+            |wanted: bool| launches.iter().filter(move |launch| (launch.queueing > Nanos::ZERO) == wanted);
         Some(WaySummary {
             way,
             ops: ops().count(),
@@ -119,7 +126,8 @@ impl Level {
     pub fn mean(&self) -> Option<f64> {
         let length = (self.span.end - self.samples.first()?.0).as_f64();
         let ends = self.samples.iter().skip(1).map(|&(time, _)| time).chain([self.span.end]);
-        let area: f64 = self.samples.iter().zip(ends).map(|(&(time, value), end)| value * (end - time).as_f64()).sum();
+        let area: f64 =
+            self.samples.iter().zip(ends).map(|(&(time, value), end)| value * (end - time).as_f64()).sum();
         (length > 0.0).then(|| area / length)
     }
 
@@ -133,7 +141,9 @@ impl Level {
             let all = 0..stretch.len();
             let mut kept = [all.clone().min_by(by_value), all.clone().max_by(by_value), all.last()];
             kept.sort_unstable();
-            points.extend(kept.into_iter().flatten().map(|index| (stretch[index].0.as_f64(), stretch[index].1)));
+            points.extend(
+                kept.into_iter().flatten().map(|index| (stretch[index].0.as_f64(), stretch[index].1)),
+            );
         }
         points.extend(self.samples.last().map(|&(_, value)| (self.span.end.as_f64(), value)));
         points.dedup();

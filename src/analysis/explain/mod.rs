@@ -3,6 +3,7 @@
 pub mod breakdown;
 pub mod copies;
 pub mod distribution;
+pub mod findings;
 pub mod graphs;
 pub mod host_tree;
 pub mod idle;
@@ -10,6 +11,8 @@ pub mod kernels;
 pub mod launches;
 pub mod sequences;
 pub mod step_times;
+#[cfg(test)]
+mod tests;
 
 use std::hash::Hash;
 

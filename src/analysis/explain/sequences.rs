@@ -11,8 +11,6 @@ use crate::analysis::links::Links;
 use crate::analysis::steps::Steps;
 use crate::model::*;
 
-/// A kernel this short spends about as long starting and stopping as working.
-pub const TINY: Nanos = Nanos::micros(5);
 const FEWEST_FOR_A_GRAPH: usize = 3;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -59,7 +57,8 @@ fn gaps_within(trace: &Trace, ops: &[OpId]) -> Nanos {
 
 /// The runs whose names come more than once.
 fn repeated(trace: &Trace, remedy: Remedy, runs: &[&[OpId]]) -> Vec<Sequence> {
-    let names: Vec<Vec<Sym>> = runs.iter().map(|ops| ops.iter().map(|&op| trace[op].name).collect()).collect();
+    let names: Vec<Vec<Sym>> =
+        runs.iter().map(|ops| ops.iter().map(|&op| trace[op].name).collect()).collect();
     let sequence = |(_, alike): (&Vec<Sym>, Vec<&[OpId]>)| {
         let ops = || alike.iter().copied().flatten().copied();
         let eager = ops().filter(|&op| !trace.is_replayed(op)).filter_map(|op| trace[op].launch);
@@ -83,7 +82,10 @@ pub fn to_fuse(run: &Run, ops: &[OpId]) -> Vec<Sequence> {
     let (trace, classes, steps) = (&run.trace, run.get::<Classes>(), run.get::<Steps>());
     let is_light = |op: OpId| {
         trace[op].kind == OpKind::Kernel
-            && matches!(classes.of(op), Class::Elementwise | Class::Normalisation | Class::Quantisation | Class::KvCache)
+            && matches!(
+                classes.of(op),
+                Class::Elementwise | Class::Normalisation | Class::Quantisation | Class::KvCache
+            )
     };
     let joins = |a: &OpId, b: &OpId| is_light(*a) && is_light(*b) && steps.step_of(*a) == steps.step_of(*b);
     let streams = grouped(ops.iter().map(|&op| (trace[op].stream, op)));
@@ -102,7 +104,8 @@ pub fn to_capture(run: &Run, ops: &[OpId]) -> Vec<Sequence> {
     for call in (first.index()..=last.index()).map(CallId::at) {
         let (open, launched) = (&mut open[trace.process_of_call(call)], links.ops_of(call));
         let breaks = trace[call].kind == CallKind::GraphLaunch || waits_for_device(run, call, launched);
-        let changes_step = open.last().zip(launched.first()).is_some_and(|(&a, &b)| steps.step_of(a) != steps.step_of(b));
+        let changes_step =
+            open.last().zip(launched.first()).is_some_and(|(&a, &b)| steps.step_of(a) != steps.step_of(b));
         if (breaks || changes_step) && !open.is_empty() {
             runs.push(std::mem::take(open));
         }
@@ -110,6 +113,7 @@ pub fn to_capture(run: &Run, ops: &[OpId]) -> Vec<Sequence> {
             open.extend(launched);
         }
     }
-    let runs = runs.iter().chain(open.iter()).map(Vec::as_slice).filter(|ops| ops.len() >= FEWEST_FOR_A_GRAPH);
+    let runs =
+        runs.iter().chain(open.iter()).map(Vec::as_slice).filter(|ops| ops.len() >= FEWEST_FOR_A_GRAPH);
     repeated(trace, Remedy::Graph, &runs.collect::<Vec<_>>())
 }

@@ -79,9 +79,10 @@ impl Cycle {
         let mut starts = vec![self.anchors[0] - lead];
         starts.extend(self.anchors.windows(2).map(|pair| (pair[1] - lead).max(pair[0] + 1)));
         let last = starts[starts.len() - 1];
+        let starts_another = tokens.get(last + self.length) == Some(&tokens[last]);
         match tokens.len() - last {
             left if left * 2 <= self.length => {}
-            left if is_alike(left, self.length) => starts.push(tokens.len()),
+            left if is_alike(left, self.length) && !starts_another => starts.push(tokens.len()),
             left => starts.push(last + left.min(self.length)),
         }
         starts.windows(2).map(|pair| pair[0]..pair[1]).collect()

@@ -59,9 +59,15 @@ struct ReasonTotal {
 fn by_reason<'a>(gaps: impl Iterator<Item = &'a Gap>) -> Vec<ReasonTotal> {
     let total = |(reason, gaps): (Reason, Vec<&Gap>)| {
         let longest = **gaps.iter().max_by_key(|gap| gap.span.length())?;
-        Some(ReasonTotal { reason, time: gaps.iter().map(|gap| gap.span.length()).sum(), gaps: gaps.len(), longest })
+        Some(ReasonTotal {
+            reason,
+            time: gaps.iter().map(|gap| gap.span.length()).sum(),
+            gaps: gaps.len(),
+            longest,
+        })
     };
-    let mut totals: Vec<ReasonTotal> = grouped(gaps.map(|gap| (gap.reason, gap))).into_iter().filter_map(total).collect();
+    let mut totals: Vec<ReasonTotal> =
+        grouped(gaps.map(|gap| (gap.reason, gap))).into_iter().filter_map(total).collect();
     totals.sort_by_key(|total| Reverse(total.time));
     totals
 }
@@ -75,7 +81,8 @@ struct Breakdown<'a> {
 }
 
 fn longest_gaps(devices: &[DeviceTime]) -> Vec<(DeviceId, &Gap)> {
-    let mut gaps: Vec<(DeviceId, &Gap)> = devices.iter().flat_map(|time| time.gaps.iter().map(|gap| (time.device, gap))).collect();
+    let mut gaps: Vec<(DeviceId, &Gap)> =
+        devices.iter().flat_map(|time| time.gaps.iter().map(|gap| (time.device, gap))).collect();
     gaps.sort_unstable_by_key(|&(device, gap)| (Reverse(gap.span.length()), gap.span.start, device));
     gaps.truncate(GAPS_LISTED);
     gaps
@@ -83,7 +90,8 @@ fn longest_gaps(devices: &[DeviceTime]) -> Vec<(DeviceId, &Gap)> {
 
 impl<'a> Breakdown<'a> {
     fn of(run: &'a Run, spans: Vec<(DeviceId, Span)>) -> Self {
-        let devices: Vec<DeviceTime> = spans.into_iter().map(|(device, span)| DeviceTime::of(run, device, span)).collect();
+        let devices: Vec<DeviceTime> =
+            spans.into_iter().map(|(device, span)| DeviceTime::of(run, device, span)).collect();
         let gaps = || devices.iter().flat_map(|time| &time.gaps);
         let mut code = HostCode::default();
         gaps().filter(|gap| gap.is_the_hosts()).for_each(|gap| gap.add_host_code(run, &mut code));
@@ -97,10 +105,16 @@ impl<'a> Breakdown<'a> {
     fn verdict(&self) -> Block {
         let sum = |time: fn(&DeviceTime) -> Nanos| self.devices.iter().map(time).sum::<Nanos>();
         let whole = sum(|time| time.span.length());
-        let [idle, unknown, exposed] = [sum(|time| time.idle), sum(|time| time.unknown), sum(|time| time.exposed)];
+        let [idle, unknown, exposed] =
+            [sum(|time| time.idle), sum(|time| time.unknown), sum(|time| time.exposed)];
         let share = |time: Nanos| percent(time.share_of(whole));
-        let (subject, its) = if self.devices.len() > 1 { ("The GPUs are", "their") } else { ("The GPU is", "its") };
-        let mut text = format!("{subject} busy for {} of {its} span, and idle for {}", share(whole - idle - unknown), share(idle));
+        let (subject, its) =
+            if self.devices.len() > 1 { ("The GPUs are", "their") } else { ("The GPU is", "its") };
+        let mut text = format!(
+            "{subject} busy for {} of {its} span, and idle for {}",
+            share(whole - idle - unknown),
+            share(idle)
+        );
         if unknown > Nanos::ZERO {
             text += &format!("; {} is unknown", share(unknown));
         }
@@ -109,9 +123,19 @@ impl<'a> Breakdown<'a> {
             detail += &format!(" Communication with no compute beside it is {} of it.", share(exposed));
         }
         if let Some(top) = self.reasons.iter().find(|total| total.reason != Reason::Unknown) {
-            detail += &format!(" The main reason for idle time ({}): {}.", top.time, wording(top.reason).0.to_lowercase());
+            detail += &format!(
+                " The main reason for idle time ({}): {}.",
+                top.time,
+                wording(top.reason).0.to_lowercase()
+            );
         }
-        let tone = if unknown > idle { Tone::Unknown } else if idle > whole / 2 { Tone::Host } else { Tone::Compute };
+        let tone = if unknown > idle {
+            Tone::Unknown
+        } else if idle > whole / 2 {
+            Tone::Host
+        } else {
+            Tone::Compute
+        };
         verdict(text + ".", detail, tone)
     }
 
@@ -120,10 +144,14 @@ impl<'a> Breakdown<'a> {
             let present = parts(time).into_iter().filter(|&(.., time)| time > Nanos::ZERO);
             present.map(|(_, label, tone, time)| Part::new(label, time.as_f64(), tone)).collect()
         };
-        let of_device = |time: &DeviceTime| bar(device_name(&self.run.trace, time.device), drawn(time), evidence(time.span, None));
+        let of_device = |time: &DeviceTime| {
+            bar(device_name(&self.run.trace, time.device), drawn(time), evidence(time.span, None))
+        };
         match &self.devices[..] {
             [only] => Plot::Split { unit: Unit::Time, parts: drawn(only) },
-            devices => Plot::Bars { unit: Unit::Time, bars: devices.iter().take(64).map(of_device).collect() },
+            devices => {
+                Plot::Bars { unit: Unit::Time, bars: devices.iter().take(64).map(of_device).collect() }
+            }
         }
     }
 
@@ -148,19 +176,31 @@ impl<'a> Breakdown<'a> {
             let label = format!("{label} ({}×)", count(total.gaps));
             Part { link: Some(gap_link(&total.longest)), ..Part::new(label, total.time.as_f64(), tone) }
         };
-        page.chart("Gaps by reason", Plot::Split { unit: Unit::Time, parts: self.reasons.iter().map(part).collect() });
+        page.chart(
+            "Gaps by reason",
+            Plot::Split { unit: Unit::Time, parts: self.reasons.iter().map(part).collect() },
+        );
         page.table(self.gap_table());
         if self.host_code.is_empty() {
             return;
         }
         let link = |share: &HostShare| evidence(share.longest.0, share.longest.1.map(EventRef::Host));
         let bars = self.host_code.iter().map(|share| {
-            bar(short_host_name(self.name(share)), vec![Part::new("Host", share.time.as_f64(), Tone::Host)], link(share))
+            bar(
+                short_host_name(self.name(share)),
+                vec![Part::new("Host", share.time.as_f64(), Tone::Host)],
+                link(share),
+            )
         });
         page.chart("What the host ran while the GPU waited for it", time_bars(bars));
-        let columns = vec![Column::text("Host code"), time_column("GPU idle meanwhile").with_bar(), time_column("Longest stretch")];
+        let columns = vec![
+            Column::text("Host code"),
+            time_column("GPU idle meanwhile").with_bar(),
+            time_column("Longest stretch"),
+        ];
         let rows = self.host_code.iter().map(|share| {
-            Row::new(vec![host_cell(self.name(share)), share.time.into(), share.longest.0.length().into()]).linked(link(share))
+            Row::new(vec![host_cell(self.name(share)), share.time.into(), share.longest.0.length().into()])
+                .linked(link(share))
         });
         page.table(Table::new("Host code during idle time", columns, rows));
     }
@@ -188,7 +228,11 @@ impl<'a> Breakdown<'a> {
             ];
             Row::new(cells).linked(gap_link(gap))
         });
-        let title = if gaps.len() < GAPS_LISTED { "Gaps".to_owned() } else { format!("The {} longest gaps", count(GAPS_LISTED)) };
+        let title = if gaps.len() < GAPS_LISTED {
+            "Gaps".to_owned()
+        } else {
+            format!("The {} longest gaps", count(GAPS_LISTED))
+        };
         without_empty_columns(&title, columns, rows.collect())
     }
 
@@ -219,7 +263,13 @@ pub fn answer(context: &Context<'_>) -> Outcome<Answer> {
     // A dragged span is taken as it is, even if no operation starts in it.
     let is_dragged = context.params.only(&key::WINDOW).iter().map(|(name, _)| name).eq([key::SPAN]);
     let spans = match is_dragged {
-        true => run.trace.devices.ids().filter(|&device| is_used(run, device)).map(|device| (device, window.span)).collect(),
+        true => run
+            .trace
+            .devices
+            .ids()
+            .filter(|&device| is_used(run, device))
+            .map(|device| (device, window.span))
+            .collect(),
         false => gpu_spans(&run.trace, &window),
     };
     let breakdown = Breakdown::of(run, spans);

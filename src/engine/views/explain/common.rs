@@ -83,7 +83,10 @@ pub fn bar(label: impl Into<String>, parts: Vec<Part>, link: Link) -> Stack {
 }
 
 pub fn on_and_off_path(label: &str, tone: Tone, on_path: Nanos, total: Nanos) -> Vec<Part> {
-    let parts = [Part::new(label, on_path.as_f64(), tone), Part::new("Off the path", (total - on_path).as_f64(), Tone::Idle)];
+    let parts = [
+        Part::new(label, on_path.as_f64(), tone),
+        Part::new("Off the path", (total - on_path).as_f64(), Tone::Idle),
+    ];
     parts.into_iter().filter(|part| part.value > 0.0).collect()
 }
 
@@ -125,7 +128,8 @@ pub fn with_spread(mut data: Value, times: &Distribution) -> Value {
     data["total_ns"] = json!(times.total);
     data["mean_ns"] = json!(times.mean());
     data["deviation_ns"] = json!(times.deviation().map(|deviation| deviation.round() as i64));
-    for (key, share) in [("min_ns", 0.0), ("p50_ns", 0.5), ("p90_ns", 0.9), ("p99_ns", 0.99), ("max_ns", 1.0)] {
+    for (key, share) in [("min_ns", 0.0), ("p50_ns", 0.5), ("p90_ns", 0.9), ("p99_ns", 0.99), ("max_ns", 1.0)]
+    {
         data[key] = json!(times.quantile(share));
     }
     data

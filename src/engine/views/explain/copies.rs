@@ -22,7 +22,14 @@ fn table(trace: &Trace, groups: &[CopyGroup]) -> Table {
     columns.extend(spread_columns());
     let rows = groups.iter().map(|group| {
         let times = &group.durations;
-        let cells = [trace[group.name].into(), times.count().into(), group.bytes.into(), group.bandwidth.into(), times.total.into(), group.on_path.into()];
+        let cells = [
+            trace[group.name].into(),
+            times.count().into(),
+            group.bytes.into(),
+            group.bandwidth.into(),
+            times.total.into(),
+            group.on_path.into(),
+        ];
         Row::new(cells.into_iter().chain(spread_cells(times)).collect()).linked(op_link(trace, group.longest))
     });
     without_empty_columns("Copies and fills", columns, rows.collect())
@@ -36,9 +43,19 @@ pub fn answer(context: &Context<'_>) -> Outcome<Answer> {
     if let Some(top) = groups.first() {
         let total: Nanos = groups.iter().map(|group| group.durations.total).sum();
         let on_path: Nanos = groups.iter().map(|group| group.on_path).sum();
-        let text = format!("Copies and fills take {total}, and {} of the critical path.", percent(on_path.share_of(path.window.length())));
-        let rate = top.bandwidth.map(|rate| format!(" at {}", Unit::BytesPerSecond.format(rate))).unwrap_or_default();
-        let detail = format!("Most goes to {}: {}{rate}.", &trace[top.name], counted(top.durations.count(), "operation"));
+        let text = format!(
+            "Copies and fills take {total}, and {} of the critical path.",
+            percent(on_path.share_of(path.window.length()))
+        );
+        let rate = top
+            .bandwidth
+            .map(|rate| format!(" at {}", Unit::BytesPerSecond.format(rate)))
+            .unwrap_or_default();
+        let detail = format!(
+            "Most goes to {}: {}{rate}.",
+            &trace[top.name],
+            counted(top.durations.count(), "operation")
+        );
         page = Page::from(vec![verdict(text, detail, Tone::Memory)]);
         let bars = groups.iter().map(|group| {
             let parts = on_and_off_path("On the path", Tone::Memory, group.on_path, group.durations.total);

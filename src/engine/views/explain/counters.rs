@@ -14,14 +14,17 @@ const CHART_COLUMNS: usize = 250;
 const MOST_DRAWN: usize = 6;
 
 pub fn level_series<'a>(levels: impl Iterator<Item = (String, &'a Level)>) -> Vec<Series> {
-    let series = |(index, (name, level)): (usize, (String, &Level))| Series::new(name, Tone::series(index), Mark::Steps, level.thinned(CHART_COLUMNS));
+    let series = |(index, (name, level)): (usize, (String, &Level))| {
+        Series::new(name, Tone::series(index), Mark::Steps, level.thinned(CHART_COLUMNS))
+    };
     levels.enumerate().map(series).collect()
 }
 
 type Counted<'a> = (&'a Counter, Level);
 
 fn chart(page: &mut Page, title: &str, unit: Unit, counters: &[Counted<'_>]) {
-    let series = level_series(counters.iter().take(MOST_DRAWN).map(|(counter, level)| (counter.name.clone(), level)));
+    let series =
+        level_series(counters.iter().take(MOST_DRAWN).map(|(counter, level)| (counter.name.clone(), level)));
     page.chart(title, Plot::Xy { x: Axis::new("Time", Unit::Time), y: Axis::new("", unit), series });
 }
 
@@ -31,7 +34,14 @@ fn table(title: &str, unit: Unit, counters: &[Counted<'_>]) -> Table {
     columns.push(time_column("Peak at"));
     let rows = counters.iter().filter_map(|(counter, level)| {
         let (at, peak) = level.peak()?;
-        let cells = vec![counter.name.as_str().into(), level.samples.len().into(), level.lowest().into(), level.mean().into(), peak.into(), at.into()];
+        let cells = vec![
+            counter.name.as_str().into(),
+            level.samples.len().into(),
+            level.lowest().into(),
+            level.mean().into(),
+            peak.into(),
+            at.into(),
+        ];
         Some(Row::new(cells).linked(evidence(Span::new(at, at + level.span.length() / 100), None)))
     });
     Table::new(title, columns, rows)
@@ -49,10 +59,18 @@ pub fn answer(context: &Context<'_>) -> Outcome<Answer> {
     let mut page = match peaks.max_by(|a, b| a.1.1.total_cmp(&b.1.1)) {
         Some((name, (at, peak))) => {
             let text = format!("{name} peaks at {}, {at} into the trace.", Unit::Bytes.format(peak));
-            Page::from(vec![verdict(text, "Allocated memory is in tensors; reserved memory also counts the allocator's cache.", Tone::Memory)])
+            Page::from(vec![verdict(
+                text,
+                "Allocated memory is in tensors; reserved memory also counts the allocator's cache.",
+                Tone::Memory,
+            )])
         }
         None if others.is_empty() => nothing(&window, "memory events or counters", unrecorded),
-        None => Page::from(vec![verdict(format!("The trace has {}.", counted(others.len(), "counter")), unrecorded, Tone::Neutral)]),
+        None => Page::from(vec![verdict(
+            format!("The trace has {}.", counted(others.len(), "counter")),
+            unrecorded,
+            Tone::Neutral,
+        )]),
     };
     if !memory.is_empty() {
         chart(&mut page, "Memory over time", Unit::Bytes, &memory);

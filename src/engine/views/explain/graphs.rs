@@ -43,7 +43,8 @@ fn replayed(run: &Run, ops: &[OpId]) -> Vec<Replayed> {
             longest: evidence(longest.gpu, Some(EventRef::Host(trace[longest.call].event))),
         })
     };
-    let mut all: Vec<Replayed> = grouped(inside.map(|replay| (replay.graph, replay))).into_iter().filter_map(summary).collect();
+    let mut all: Vec<Replayed> =
+        grouped(inside.map(|replay| (replay.graph, replay))).into_iter().filter_map(summary).collect();
     all.sort_by_key(|graph| Reverse(graph.durations.total));
     all
 }
@@ -55,12 +56,21 @@ fn table(graphs: &[Replayed]) -> Table {
         count_column("Nodes").help("The operations of its fullest replay"),
         count_column("Streams"),
         time_column("Median call").help("The host's time in the launch call"),
-        time_column("Total").with_bar().help("A replay lasts from its first node's start to its last one's end"),
+        time_column("Total")
+            .with_bar()
+            .help("A replay lasts from its first node's start to its last one's end"),
     ];
     columns.extend(spread_columns());
     let rows = graphs.iter().map(|graph| {
         let times = &graph.durations;
-        let cells = [graph.name.as_str().into(), times.count().into(), graph.nodes.into(), graph.streams.into(), graph.call_cost.median().into(), times.total.into()];
+        let cells = [
+            graph.name.as_str().into(),
+            times.count().into(),
+            graph.nodes.into(),
+            graph.streams.into(),
+            graph.call_cost.median().into(),
+            times.total.into(),
+        ];
         Row::new(cells.into_iter().chain(spread_cells(times)).collect()).linked(graph.longest.clone())
     });
     without_empty_columns("Graphs", columns, rows.collect())
@@ -72,15 +82,26 @@ pub fn answer(context: &Context<'_>) -> Outcome<Answer> {
     let mut page = nothing(&window, "graph replays", "No recorded GPU work belongs to a graph launch.");
     if !graphs.is_empty() {
         let time = |replayed_only: bool| -> Nanos {
-            window.ops.iter().filter(|&&op| !replayed_only || trace.is_replayed(op)).map(|&op| trace[op].duration()).sum()
+            window
+                .ops
+                .iter()
+                .filter(|&&op| !replayed_only || trace.is_replayed(op))
+                .map(|&op| trace[op].duration())
+                .sum()
         };
         let replays = counted(graphs.iter().map(|graph| graph.durations.count()).sum(), "replay");
-        let text = format!("{replays} of {} ran {} of the GPU's work.", counted(graphs.len(), "graph"), percent(time(true).share_of(time(false))));
-        let inferred = "The trace has no graph ids, so replays of the same kernels are taken to be one graph.";
+        let text = format!(
+            "{replays} of {} ran {} of the GPU's work.",
+            counted(graphs.len(), "graph"),
+            percent(time(true).share_of(time(false)))
+        );
+        let inferred =
+            "The trace has no graph ids, so replays of the same kernels are taken to be one graph.";
         let detail = if graphs.iter().any(|graph| graph.recorded.is_none()) { inferred } else { "" };
         page = Page::from(vec![verdict(text, detail, Tone::Compute)]);
         let bars = graphs.iter().map(|graph| {
-            let parts = vec![Part::new("Mean replay", graph.durations.mean().unwrap_or_default(), Tone::Compute)];
+            let parts =
+                vec![Part::new("Mean replay", graph.durations.mean().unwrap_or_default(), Tone::Compute)];
             Stack { noise: graph.durations.deviation(), ..bar(&graph.name, parts, graph.longest.clone()) }
         });
         page.chart("Mean replay, with its deviation", time_bars(bars));

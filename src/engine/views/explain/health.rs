@@ -15,8 +15,15 @@ use crate::units::format::{count, counted};
 
 fn card(health: &Health, warning: &Warning) -> Card {
     let advice = advice(warning.code);
-    let lines = [("", message(warning)), ("Examples", warning.examples.join("; ")), ("Effect", advice.effect.to_owned()), ("To avoid it", advice.remedy.to_owned())];
-    let first = health.first_case(warning.code).map(|case| ("Show the first".to_owned(), evidence(case.span, case.event)));
+    let lines = [
+        ("", message(warning)),
+        ("Examples", warning.examples.join("; ")),
+        ("Effect", advice.effect.to_owned()),
+        ("To avoid it", advice.remedy.to_owned()),
+    ];
+    let first = health
+        .first_case(warning.code)
+        .map(|case| ("Show the first".to_owned(), evidence(case.span, case.event)));
     Card {
         title: advice.title.to_owned(),
         badge: count(warning.count),
@@ -38,9 +45,21 @@ fn extras(run: &Run, summary: &Summary) -> [Extra; 6] {
         ("markers", "Step markers", summary.marked_steps > 0, "Exact steps", "schedule=… and prof.step()"),
         ("operators", "Operators", has(HostKind::Operator), "Kernels by operator", "ProfilerActivity.CPU"),
         ("shapes", "Shapes", has_shapes, "Kernels by shape", "record_shapes=True"),
-        ("stacks", "Python stacks", has(HostKind::Python), "Host time by function, but slows the host", "with_stack=True"),
+        (
+            "stacks",
+            "Python stacks",
+            has(HostKind::Python),
+            "Host time by function, but slows the host",
+            "with_stack=True",
+        ),
         ("memory", "Memory events", has_memory, "Memory over time", "profile_memory=True"),
-        ("syncs", "Sync records", !trace.syncs.is_empty(), "Recorded waits in place of inferred ones", "enable_cuda_sync_events=True"),
+        (
+            "syncs",
+            "Sync records",
+            !trace.syncs.is_empty(),
+            "Recorded waits in place of inferred ones",
+            "enable_cuda_sync_events=True",
+        ),
     ]
 }
 
@@ -49,18 +68,36 @@ pub fn answer(context: &Context<'_>) -> Outcome<Answer> {
     let (health, summary) = (run.get::<Health>(), Summary::of(run));
     let cards: Vec<Card> = health.0.iter().map(|warning| card(&health, warning)).collect();
     let mut page = Page::from(vec![match cards.first() {
-        None => verdict("Nothing is wrong with this capture.", "No event was repaired, set aside or found missing.", Tone::Good),
-        Some(first) if cards.len() == 1 => verdict(format!("One warning. {}.", first.title), "", Tone::Warning),
-        Some(first) => verdict(format!("{}. The gravest: {}.", counted(cards.len(), "warning"), first.title), "", Tone::Warning),
+        None => verdict(
+            "Nothing is wrong with this capture.",
+            "No event was repaired, set aside or found missing.",
+            Tone::Good,
+        ),
+        Some(first) if cards.len() == 1 => {
+            verdict(format!("One warning. {}.", first.title), "", Tone::Warning)
+        }
+        Some(first) => verdict(
+            format!("{}. The gravest: {}.", counted(cards.len(), "warning"), first.title),
+            "",
+            Tone::Warning,
+        ),
     }]);
     page.push(figures(&summary));
     page.blocks.extend((!cards.is_empty()).then_some(Block::Cards(cards)));
     let extras = extras(run, &summary);
     let rows = extras.iter().map(|&(_, name, present, adds, setting)| {
-        let present = if present { Cell::Tag("Yes".to_owned(), Tone::Good) } else { Cell::Tag("No".to_owned(), Tone::Idle) };
+        let present = if present {
+            Cell::Tag("Yes".to_owned(), Tone::Good)
+        } else {
+            Cell::Tag("No".to_owned(), Tone::Idle)
+        };
         Row::new(vec![name.into(), present, adds.into(), setting.into()])
     });
-    page.table(Table::new("What was recorded", ["Record", "Here", "Gives", "PyTorch setting"].map(Column::text).into(), rows));
+    page.table(Table::new(
+        "What was recorded",
+        ["Record", "Here", "Gives", "PyTorch setting"].map(Column::text).into(),
+        rows,
+    ));
     Ok(Answer::new(context, page, || {
         let data = |warning: &Warning| {
             let advice = advice(warning.code);

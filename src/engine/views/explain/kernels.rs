@@ -62,18 +62,30 @@ fn table(by: GroupBy, title: &str, groups: &[KernelGroup<'_>], total: Nanos) -> 
     let rows = groups.iter().map(|group| {
         let (name, class) = match by {
             GroupBy::Class => (class_cell(group.class), Cell::Empty),
-            _ => (Cell::Name { short: label(by, group), full: group.name.to_string() }, class_cell(group.class)),
+            _ => (
+                Cell::Name { short: label(by, group), full: group.name.to_string() },
+                class_cell(group.class),
+            ),
         };
         let time = group.durations.total;
-        let cells = [name, class, group.ops.len().into(), time.into(), time.share_of(total).into(), group.on_path.into()];
-        Row::new(cells.into_iter().chain(spread_cells(&group.durations)).collect()).linked(detail_link(group.longest))
+        let cells = [
+            name,
+            class,
+            group.ops.len().into(),
+            time.into(),
+            time.share_of(total).into(),
+            group.on_path.into(),
+        ];
+        Row::new(cells.into_iter().chain(spread_cells(&group.durations)).collect())
+            .linked(detail_link(group.longest))
     });
     without_empty_columns("Kernels", columns, rows.collect())
 }
 
 fn bars(by: GroupBy, groups: &[KernelGroup<'_>]) -> Plot {
     time_bars(groups.iter().map(|group| {
-        let parts = on_and_off_path(group.class.label(), group.class.tone(), group.on_path, group.durations.total);
+        let parts =
+            on_and_off_path(group.class.label(), group.class.tone(), group.on_path, group.durations.total);
         bar(label(by, group), parts, detail_link(group.longest))
     }))
 }
@@ -81,7 +93,12 @@ fn bars(by: GroupBy, groups: &[KernelGroup<'_>]) -> Plot {
 fn rules_control(context: &Context<'_>) -> Block {
     let rules: Vec<&str> = context.params.all(key::RULE).collect();
     let input = Input::Lines { placeholder: "my_fused_.*=attention".to_owned() };
-    Block::Controls(vec![Control::new(key::RULE, "Your class rules, one PATTERN=CLASS a line", rules.join("\n"), input)])
+    Block::Controls(vec![Control::new(
+        key::RULE,
+        "Your class rules, one PATTERN=CLASS a line",
+        rules.join("\n"),
+        input,
+    )])
 }
 
 /// Why a grouping may say less than was hoped.
@@ -91,7 +108,9 @@ fn caveat(by: GroupBy, groups: &[KernelGroup<'_>]) -> Option<&'static str> {
         GroupBy::Operator | GroupBy::Shape if any("(replayed by a graph)") => {
             Some("A replay records no operators, so the kernels of graphs are grouped together.")
         }
-        GroupBy::Shape if !any("[") => Some("This trace has no shapes. Record with `record_shapes=True` for them."),
+        GroupBy::Shape if !any("[") => {
+            Some("This trace has no shapes. Record with `record_shapes=True` for them.")
+        }
         _ => None,
     }
 }
@@ -103,7 +122,8 @@ pub fn answer(context: &Context<'_>) -> Outcome<Answer> {
     let grouping = Grouping::new(run, by);
     let groups = grouping.groups(ops(), &path);
     let total: Nanos = groups.iter().map(|group| group.durations.total).sum();
-    let controls = Block::Controls(vec![GROUP.control(context), switch(context, COPIES, "Copies and fills too")]);
+    let controls =
+        Block::Controls(vec![GROUP.control(context), switch(context, COPIES, "Copies and fills too")]);
 
     let mut page = Page::default();
     if let Some(top) = groups.first() {
@@ -114,12 +134,14 @@ pub fn answer(context: &Context<'_>) -> Outcome<Answer> {
             percent(top.on_path.share_of(path.window.length()))
         );
         let launched = counted(ops().count(), if all { "operation" } else { "kernel" });
-        let detail = format!("{launched} in {} ran for {total} in {}.", counted(groups.len(), "group"), window.label);
+        let detail =
+            format!("{launched} in {} ran for {total} in {}.", counted(groups.len(), "group"), window.label);
         page.blocks.extend([verdict(text, detail, top.class.tone()), controls]);
         caveat(by, &groups).into_iter().for_each(|text| page.note(text));
         page.blocks.extend(kernel_detail::blocks(context, &grouping, by, &groups)?);
         let classes = time_by_class(run, ops()).into_iter();
-        let parts = classes.map(|(class, time)| Part::new(class.label(), time.as_f64(), class.tone())).collect();
+        let parts =
+            classes.map(|(class, time)| Part::new(class.label(), time.as_f64(), class.tone())).collect();
         page.chart("Kernel time by class", Plot::Split { unit: Unit::Time, parts });
         page.chart("The largest, on and off the critical path", bars(by, &groups));
         page.table(table(by, title, &groups, total));
@@ -128,11 +150,19 @@ pub fn answer(context: &Context<'_>) -> Outcome<Answer> {
         page.push(controls);
     }
     page.push(rules_control(context));
-    page.push(Block::Controls(vec![Control::new("classes", "Show the built-in rules", "", Input::Button(Link::to("classes")))]));
+    page.push(Block::Controls(vec![Control::new(
+        "classes",
+        "Show the built-in rules",
+        "",
+        Input::Button(Link::to("classes")),
+    )]));
     Ok(Answer::new(context, page, || {
         let data = |group: &KernelGroup<'_>| {
             let name = if by == GroupBy::Class { group.class.key() } else { &group.name };
-            with_spread(json!({ "name": name, "class": group.class, "path_ns": group.on_path }), &group.durations)
+            with_spread(
+                json!({ "name": name, "class": group.class, "path_ns": group.on_path }),
+                &group.durations,
+            )
         };
         json!({ "group": word, "kernels": groups.iter().map(data).collect::<Value>() })
     }))
@@ -148,12 +178,17 @@ pub fn classes(context: &Context<'_>) -> Outcome<Answer> {
          kernel's own name, or failing that in its full name. The classes are {}.",
         keys.join(", ")
     );
-    let mut page = Page::from(vec![verdict("A kernel's name decides its class.", detail, Tone::Neutral), rules_control(context)]);
+    let mut page = Page::from(vec![
+        verdict("A kernel's name decides its class.", detail, Tone::Neutral),
+        rules_control(context),
+    ]);
     if !times.is_empty() {
         page.chart("GPU time by class", Plot::Split { unit: Unit::Time, parts: parts.collect() });
     }
     let fragments = Column::text("Fragment").help("^ and $ are the edges of a word; a+b needs both");
-    let rules = || RULES.iter().flat_map(|&(class, row)| row.split_whitespace().map(move |fragment| (class, fragment)));
+    let rules = || {
+        RULES.iter().flat_map(|&(class, row)| row.split_whitespace().map(move |fragment| (class, fragment)))
+    };
     let rows = rules().map(|(class, fragment)| Row::new(vec![fragment.into(), class_cell(class)]));
     page.table(Table::new("Built-in rules, in order", vec![fragments, Column::text("Class")], rows));
     Ok(Answer::new(context, page, || {

@@ -25,7 +25,11 @@ const SHOW: Choice<Answerer> = Choice {
     ],
 };
 
-pub const OPTIONS: &[Opt] = &[Opt::new(SHOW.name, Arity::One("PART"), "launches (the default), or graphs, copies, counters or sequences, as those commands do")];
+pub const OPTIONS: &[Opt] = &[Opt::new(
+    SHOW.name,
+    Arity::One("PART"),
+    "launches (the default), or graphs, copies, counters or sequences, as those commands do",
+)];
 
 const DEVICES_DRAWN: usize = 8;
 
@@ -57,16 +61,22 @@ fn cost_per_op(way: &WaySummary) -> f64 {
 
 fn summary(ways: &[WaySummary]) -> Block {
     let of = |wanted: Way| ways.iter().find(|way| way.way == wanted).map(|way| duration(cost_per_op(way)));
-    let (calls, queued): (usize, usize) = (ways.iter().map(|way| way.cost.count()).sum(), ways.iter().map(|way| way.queueing.count()).sum());
+    let (calls, queued): (usize, usize) =
+        (ways.iter().map(|way| way.cost.count()).sum(), ways.iter().map(|way| way.queueing.count()).sum());
     let cost: Nanos = ways.iter().map(|way| way.cost.total).sum();
     let text = match (of(Way::Eager), of(Way::Graph)) {
-        (Some(eager), Some(graph)) => format!("Launching costs the host {eager} a kernel eagerly, and {graph} in a graph."),
+        (Some(eager), Some(graph)) => {
+            format!("Launching costs the host {eager} a kernel eagerly, and {graph} in a graph.")
+        }
         (Some(eager), None) => format!("Every kernel is launched eagerly, at {eager} of host time each."),
         (None, Some(graph)) => format!("Every kernel is launched by a graph, at {graph} of host time each."),
         (None, None) => "Only copies and fills are launched.".to_owned(),
     };
     let share = percent(queued as f64 / calls as f64);
-    let detail = format!("{} took {cost} in all. {share} of them found earlier work still ahead, and queued.", counted(calls, "launch call"));
+    let detail = format!(
+        "{} took {cost} in all. {share} of them found earlier work still ahead, and queued.",
+        counted(calls, "launch call")
+    );
     verdict(text, detail, Tone::Launch)
 }
 
@@ -80,7 +90,8 @@ fn table(trace: &Trace, ways: &[WaySummary]) -> Table {
         time_column("Per operation"),
         time_column("Median call"),
         time_column("p99 call"),
-        time_column("Median latency").help("From the call's start to its first operation, when nothing was queued ahead"),
+        time_column("Median latency")
+            .help("From the call's start to its first operation, when nothing was queued ahead"),
         time_column("p99 latency"),
         count_column("Queued").help("Calls whose work had to wait for earlier work"),
         time_column("Median queueing"),
@@ -110,7 +121,8 @@ fn queue_blocks(trace: &Trace, depths: &[(DeviceId, Level)], page: &mut Page) {
     let figure = |(device, depth): &(DeviceId, Level)| {
         let (at, peak) = depth.peak()?;
         let detail = format!("mean over time; at most {}", number(peak));
-        let figure = Figure::new(&format!("Queue depth, {}", device_name(trace, *device)), number(depth.mean()?));
+        let figure =
+            Figure::new(&format!("Queue depth, {}", device_name(trace, *device)), number(depth.mean()?));
         Some(figure.detail(detail).linked(evidence(Span::new(at, at + depth.span.length() / 100), None)))
     };
     page.push(Block::Figures(drawn.iter().filter_map(figure).collect()));
@@ -144,9 +156,7 @@ fn calls(context: &Context<'_>) -> Outcome<Answer> {
                 "cost": spread(&way.cost), "latency": spread(&way.latency), "queueing": spread(&way.queueing),
             })
         };
-        let queue = |(device, depth): &(DeviceId, Level)| {
-            json!({ "device": trace[*device].number, "mean_depth": depth.mean(), "max_depth": depth.peak().map(|(_, peak)| peak as u64) })
-        };
+        let queue = |(device, depth): &(DeviceId, Level)| json!({ "device": trace[*device].number, "mean_depth": depth.mean(), "max_depth": depth.peak().map(|(_, peak)| peak as u64) });
         json!({ "launches": ways.iter().map(way).collect::<Value>(), "queues": depths.iter().map(queue).collect::<Value>() })
     }))
 }

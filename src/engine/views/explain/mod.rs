@@ -4,6 +4,7 @@ mod breakdown;
 mod common;
 mod copies;
 mod counters;
+mod findings;
 mod graphs;
 mod health;
 mod host;
@@ -13,6 +14,8 @@ mod launches;
 mod sequences;
 pub mod steps;
 mod steps_chart;
+#[cfg(test)]
+mod tests;
 
 use crate::engine::{Answer, Context, Opt, Outcome, Scope, View};
 
@@ -27,15 +30,40 @@ const fn tab(title: &'static str, options: &'static [Opt], view: View) -> View {
 }
 
 pub const VIEWS: &[View] = &[
-    tab("Steps", steps::OPTIONS, command("steps", "Each step's time by cause, with percentiles and outliers", steps::answer)),
-    tab("Kernels", kernels::OPTIONS, command("kernels", "Kernel statistics, by name, class, operator, shape or range", kernels::answer)),
+    tab("Findings", &[], command("findings", "What to fix, ranked by predicted gain", findings::answer)),
+    View::new("highlights", findings::highlights),
+    tab(
+        "Steps",
+        steps::OPTIONS,
+        command("steps", "Each step's time by cause, with percentiles and outliers", steps::answer),
+    ),
+    tab(
+        "Kernels",
+        kernels::OPTIONS,
+        command("kernels", "Kernel statistics, by name, class, operator, shape or range", kernels::answer),
+    ),
     command("classes", "The rules that give kernels their classes", kernels::classes),
-    tab("Breakdown", &[], command("breakdown", "Each device's compute, communication, copies and idle time", breakdown::answer)),
-    tab("Launches", launches::OPTIONS, command("launches", "Launch cost, latency and queue depth", launches::answer)),
+    tab(
+        "Breakdown",
+        &[],
+        command("breakdown", "Each device's compute, communication, copies and idle time", breakdown::answer),
+    ),
+    tab(
+        "Launches",
+        launches::OPTIONS,
+        command("launches", "Launch cost, latency and queue depth", launches::answer),
+    ),
     command("graphs", "Each graph's replays, nodes and durations", graphs::answer),
     command("copies", "Copies and fills, with their bandwidth", copies::answer),
     command("counters", "Memory over time, and other counters", counters::answer),
     command("sequences", "Frequent kernel sequences that fusion or a graph would help", sequences::answer),
     tab("Host", host::OPTIONS, command("host", "Operators and Python frames as a tree", host::answer)),
-    View { scope: Scope::Trace, ..tab("Health", &[], command("health", "What is wrong with the capture, and how to avoid it", health::answer)) },
+    View {
+        scope: Scope::Trace,
+        ..tab(
+            "Health",
+            &[],
+            command("health", "What is wrong with the capture, and how to avoid it", health::answer),
+        )
+    },
 ];

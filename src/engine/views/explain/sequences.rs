@@ -26,8 +26,15 @@ fn link(trace: &Trace, sequence: &Sequence) -> Link {
 
 fn section(page: &mut Page, trace: &Trace, title: &str, sequences: &[Sequence]) {
     let bars = sequences.iter().map(|sequence| {
-        let parts = vec![Part::new("Kernels", sequence.gpu_time.as_f64(), Tone::Compute), Part::new("Gaps", sequence.gaps.as_f64(), Tone::Gap)];
-        bar(format!("{}: {}", sequence.ops.len(), ellipsis(&chain(trace, sequence), 60)), parts, link(trace, sequence))
+        let parts = vec![
+            Part::new("Kernels", sequence.gpu_time.as_f64(), Tone::Compute),
+            Part::new("Gaps", sequence.gaps.as_f64(), Tone::Gap),
+        ];
+        bar(
+            format!("{}: {}", sequence.ops.len(), ellipsis(&chain(trace, sequence), 60)),
+            parts,
+            link(trace, sequence),
+        )
     });
     page.push(Block::Heading(title.to_owned()));
     page.chart("GPU time and gaps, over all occurrences", time_bars(bars));
@@ -42,7 +49,14 @@ fn section(page: &mut Page, trace: &Trace, title: &str, sequences: &[Sequence]) 
     let rows = sequences.iter().map(|sequence| {
         let full = chain(trace, sequence);
         let name = Cell::Name { short: ellipsis(&full, 90), full };
-        let cells = vec![name, sequence.ops.len().into(), sequence.occurrences.into(), sequence.gpu_time.into(), sequence.gaps.into(), sequence.launching.into()];
+        let cells = vec![
+            name,
+            sequence.ops.len().into(),
+            sequence.occurrences.into(),
+            sequence.gpu_time.into(),
+            sequence.gaps.into(),
+            sequence.launching.into(),
+        ];
         Row::new(cells).linked(link(trace, sequence))
     });
     page.table(Table::new(title, columns, rows));
@@ -52,7 +66,11 @@ pub fn answer(context: &Context<'_>) -> Outcome<Answer> {
     let (run, window) = (context.run()?, context.window()?);
     let trace = &run.trace;
     let [mut fusable, mut capturable] = [to_fuse, to_capture].map(|find| find(run, &window.ops));
-    let found = format!("{} could be fused, and {} captured as graphs.", counted(fusable.len(), "sequence"), capturable.len());
+    let found = format!(
+        "{} could be fused, and {} captured as graphs.",
+        counted(fusable.len(), "sequence"),
+        capturable.len()
+    );
     fusable.truncate(MOST_LISTED);
     capturable.truncate(MOST_LISTED);
     let how = "Fusion suits neighbours on a stream that each pass over their data once. A graph suits eager \
@@ -61,7 +79,9 @@ pub fn answer(context: &Context<'_>) -> Outcome<Answer> {
         0 => nothing(&window, "repeated sequences", how),
         _ => Page::from(vec![verdict(found, how, Tone::Neutral)]),
     };
-    for (title, sequences) in [("Sequences to fuse", &fusable), ("Sequences to capture as graphs", &capturable)] {
+    for (title, sequences) in
+        [("Sequences to fuse", &fusable), ("Sequences to capture as graphs", &capturable)]
+    {
         if !sequences.is_empty() {
             section(&mut page, trace, title, sequences);
         }

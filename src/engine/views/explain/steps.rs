@@ -18,17 +18,30 @@ use crate::model::{Id, Nanos, OpId, OpKind, Set, Span};
 use crate::protocol::*;
 use crate::units::format::{self, count, counted, percent};
 
-pub const CONTEXT: Opt = Opt::new(StepFilter::CONTEXT, Arity::One("N"), "Only steps with this many context (prefill) requests");
-pub const GENERATION: Opt = Opt::new(StepFilter::GENERATION, Arity::One("N"), "Only steps with this many generation (decode) requests");
-pub const WARM_UP: Opt = Opt::new(StepFilter::WARM_UP, Arity::One("N"), "Leave out the first N of those steps");
+pub const CONTEXT: Opt =
+    Opt::new(StepFilter::CONTEXT, Arity::One("N"), "Only steps with this many context (prefill) requests");
+pub const GENERATION: Opt = Opt::new(
+    StepFilter::GENERATION,
+    Arity::One("N"),
+    "Only steps with this many generation (decode) requests",
+);
+pub const WARM_UP: Opt =
+    Opt::new(StepFilter::WARM_UP, Arity::One("N"), "Leave out the first N of those steps");
 pub const OPTIONS: &[Opt] = &[CONTEXT, GENERATION, WARM_UP];
 
 /// The fields of a [`StepFilter`]. Requests are offered only where markers count them.
 pub fn filter_controls(context: &Context<'_>) -> Vec<Control> {
-    let counts_requests = |run: &Run| run.get::<Steps>().list.iter().any(|step| step.batch.requests.is_some());
-    let fields = [(CONTEXT, "Context requests", "any"), (GENERATION, "Generation requests", "any"), (WARM_UP, "Warm-up steps", "0")];
+    let counts_requests =
+        |run: &Run| run.get::<Steps>().list.iter().any(|step| step.batch.requests.is_some());
+    let fields = [
+        (CONTEXT, "Context requests", "any"),
+        (GENERATION, "Generation requests", "any"),
+        (WARM_UP, "Warm-up steps", "0"),
+    ];
     let offered = fields.iter().filter(|(option, ..)| {
-        option.name == WARM_UP.name || context.params.get(option.name).is_some() || context.run().is_ok_and(counts_requests)
+        option.name == WARM_UP.name
+            || context.params.get(option.name).is_some()
+            || context.run().is_ok_and(counts_requests)
     });
     let control = |(option, label, placeholder): &(Opt, &str, &str)| {
         let value = context.params.get(option.name).unwrap_or_default();
@@ -56,7 +69,8 @@ struct Chosen<'a> {
 }
 
 fn main_cause(causes: &Causes) -> Option<(Cause, f64)> {
-    let (cause, time) = causes.iter().max_by_key(|&(_, time)| time).filter(|&(_, time)| time > Nanos::ZERO)?;
+    let (cause, time) =
+        causes.iter().max_by_key(|&(_, time)| time).filter(|&(_, time)| time > Nanos::ZERO)?;
     Some((cause, time.share_of(causes.total())))
 }
 
@@ -83,7 +97,10 @@ impl Chosen<'_> {
     fn verdict(&self) -> Block {
         let own: Distribution = self.ids.iter().map(|&id| self.times.0[id].own.length()).collect();
         let mut causes = Causes::default();
-        self.ids.iter().flat_map(|&id| self.times.0[id].causes.iter()).for_each(|(cause, time)| causes[cause] += time);
+        self.ids
+            .iter()
+            .flat_map(|&id| self.times.0[id].causes.iter())
+            .for_each(|(cause, time)| causes[cause] += time);
         let phases: Set<Phase> = self.ids.iter().map(|&id| self.steps.list[id].batch.phase).collect();
         let phase = phases.iter().next().filter(|&&phase| phases.len() == 1 && phase != Phase::Unknown);
         let noun = phase.map_or("step".to_owned(), |phase| format!("{} step", phase.label()));
@@ -93,10 +110,18 @@ impl Chosen<'_> {
             steps => format!("{}, typically {median} each", counted(steps, &noun)),
         };
         let main = main_cause(&causes);
-        text.extend(main.map(|(cause, share)| format!(": {} of the time is {}", percent(share), cause.key())));
+        text.extend(
+            main.map(|(cause, share)| format!(": {} of the time is {}", percent(share), cause.key())),
+        );
         let detail = match self.steps.form {
-            None => "The trace has no step markers, so these were inferred from the repetition of its launches.".to_owned(),
-            form => format!("From {}'s markers. Work belongs to the step that launched it, however late it ran.", source(form)),
+            None => {
+                "The trace has no step markers, so these were inferred from the repetition of its launches."
+                    .to_owned()
+            }
+            form => format!(
+                "From {}'s markers. Work belongs to the step that launched it, however late it ran.",
+                source(form)
+            ),
         };
         verdict(text + ".", detail, main.map_or(Tone::Neutral, |(cause, _)| cause.tone()))
     }
@@ -110,22 +135,37 @@ impl Chosen<'_> {
         let outliers = Figure::new("Outliers", count(self.outliers(&self.ids)));
         figures.push(match worst.and_then(|&id| Some((id, self.times.0[id].usual?))) {
             Some((id, usual)) => outliers
-                .detail(format!("step {} took {} for a usual {usual}", id.index(), self.times.0[id].own.length()))
+                .detail(format!(
+                    "step {} took {} for a usual {usual}",
+                    id.index(),
+                    self.times.0[id].own.length()
+                ))
                 .linked(Link::to("path").and(key::STEP, id.index())),
             None => outliers.detail("among steps of one phase and size"),
         });
         let time: Nanos = self.between().map(|op| self.run.trace[op].duration()).sum();
-        let between = Figure::new("Launched between steps", time).detail(counted(self.between().count(), "operation"));
+        let between =
+            Figure::new("Launched between steps", time).detail(counted(self.between().count(), "operation"));
         figures.extend(self.between().next().map(|first| between.linked(op_link(&self.run.trace, first))));
         Block::Figures(figures)
     }
 
     fn phase_table(&self) -> Table {
-        let mut columns = vec![Column::text("Phase"), count_column("Steps"), count_column("Outliers"), Column::number("Tokens/s", Unit::Number)];
+        let mut columns = vec![
+            Column::text("Phase"),
+            count_column("Steps"),
+            count_column("Outliers"),
+            Column::number("Tokens/s", Unit::Number),
+        ];
         columns.extend(spread_columns());
         let rows = self.times.by_phase(&self.steps, &self.ids).into_iter().map(|(phase, ids, times)| {
             let label = if phase == Phase::Unknown { "not stated" } else { phase.label() };
-            let cells = [label.into(), ids.len().into(), self.outliers(&ids).into(), self.tokens_per_second(&ids).into()];
+            let cells = [
+                label.into(),
+                ids.len().into(),
+                self.outliers(&ids).into(),
+                self.tokens_per_second(&ids).into(),
+            ];
             Row::new(cells.into_iter().chain(spread_cells(&times)).collect())
         });
         without_empty_columns("Step time by phase", columns, rows.collect())
@@ -134,7 +174,8 @@ impl Chosen<'_> {
     fn row(&self, id: StepId) -> Row {
         let (step, time) = (&self.steps.list[id], &self.times.0[id]);
         let number = |count: Option<u64>| Cell::from(count.map(|count| count as f64));
-        let cause = main_cause(&time.causes).map(|(cause, share)| Cell::Tag(format!("{} {}", cause.label(), percent(share)), cause.tone()));
+        let cause = main_cause(&time.causes)
+            .map(|(cause, share)| Cell::Tag(format!("{} {}", cause.label(), percent(share)), cause.tone()));
         let cells = vec![
             id.index().into(),
             Some(step.batch.phase).filter(|&phase| phase != Phase::Unknown).map(Phase::label).into(),
@@ -149,7 +190,10 @@ impl Chosen<'_> {
             time.after.into(),
             self.steps.form.map(|_| step.label.as_str()).into(),
         ];
-        Row { flag: time.usual.map(|_| Tone::Warning), ..Row::new(cells).linked(Link::to("path").and(key::STEP, id.index())) }
+        Row {
+            flag: time.usual.map(|_| Tone::Warning),
+            ..Row::new(cells).linked(Link::to("path").and(key::STEP, id.index()))
+        }
     }
 
     fn step_table(&self) -> Table {
@@ -159,7 +203,8 @@ impl Chosen<'_> {
             count_column("Requests"),
             count_column("Tokens"),
             time_column("Step time").with_bar().help("Leaves out the wait for earlier steps' work"),
-            Column::number("Over usual", Unit::TimeChange).help("For an outlier: beyond the median of the steps like it"),
+            Column::number("Over usual", Unit::TimeChange)
+                .help("For an outlier: beyond the median of the steps like it"),
             Column::text("Main cause"),
             count_column("Kernels"),
             time_column("GPU span").help("From its first operation's start to its last one's end"),
@@ -171,10 +216,23 @@ impl Chosen<'_> {
     }
 
     fn between_table(&self) -> Option<Table> {
-        let groups = Grouping::new(self.run, GroupBy::Short).groups(self.between(), &self.run.get::<WholePath>().0);
-        let columns = vec![Column::text("Name"), Column::text("Class"), count_column("Count"), time_column("Total").with_bar(), time_column("On the path")];
+        let groups =
+            Grouping::new(self.run, GroupBy::Short).groups(self.between(), &self.run.get::<WholePath>().0);
+        let columns = vec![
+            Column::text("Name"),
+            Column::text("Class"),
+            count_column("Count"),
+            time_column("Total").with_bar(),
+            time_column("On the path"),
+        ];
         let rows = groups.iter().map(|group| {
-            let cells = vec![group.name.as_ref().into(), class_cell(group.class), group.ops.len().into(), group.durations.total.into(), group.on_path.into()];
+            let cells = vec![
+                group.name.as_ref().into(),
+                class_cell(group.class),
+                group.ops.len().into(),
+                group.durations.total.into(),
+                group.on_path.into(),
+            ];
             Row::new(cells).linked(op_link(&self.run.trace, group.longest))
         });
         (!groups.is_empty()).then(|| Table::new("Work launched between steps", columns, rows))
@@ -221,15 +279,19 @@ fn unassigned(run: &Run, steps: &Steps) -> Option<String> {
     let unlaunched = run.trace.ops.iter().filter(|op| op.launch.is_none()).count();
     let early = run.trace.ops.len() - assigned - unlaunched;
     let parts = [(early, "launched before the first step"), (unlaunched, "with no recorded launch")];
-    let parts: Vec<String> =
-        parts.iter().filter(|(ops, _)| *ops > 0).map(|(ops, why)| format!("{} {why}", counted(*ops, "operation"))).collect();
+    let parts: Vec<String> = parts
+        .iter()
+        .filter(|(ops, _)| *ops > 0)
+        .map(|(ops, why)| format!("{} {why}", counted(*ops, "operation")))
+        .collect();
     (!parts.is_empty()).then(|| format!("In no step: {}.", parts.join(", and ")))
 }
 
 pub fn answer(context: &Context<'_>) -> Outcome<Answer> {
     let (run, window) = (context.run()?, context.window()?);
     let steps = run.get::<Steps>();
-    let filtered = StepFilter::chosen(context.params).and_then(|filter| filter.apply(&steps, window.steps(&steps)));
+    let filtered =
+        StepFilter::chosen(context.params).and_then(|filter| filter.apply(&steps, window.steps(&steps)));
     let chosen = Chosen { run, ids: filtered.map_err(Failure::Usage)?, steps, times: run.get() };
     let mut page = Page::default();
     if chosen.steps.list.is_empty() {
@@ -247,7 +309,10 @@ pub fn answer(context: &Context<'_>) -> Outcome<Answer> {
         page.table(chosen.phase_table());
         page.table(chosen.step_table());
         page.blocks.extend(chosen.between_table().map(Block::Table));
-        unassigned(run, &chosen.steps).into_iter().filter(|_| window.is_whole).for_each(|text| page.note(text));
+        unassigned(run, &chosen.steps)
+            .into_iter()
+            .filter(|_| window.is_whole)
+            .for_each(|text| page.note(text));
     }
     Ok(Answer::new(context, page, || chosen.data()))
 }

@@ -22,7 +22,10 @@ pub fn chart(run: &Run, window: &Window, chosen: &[StepId]) -> Block {
         let id = *among.iter().max_by_key(|&id| (flagged.contains(id), times.0[*id].own.length()))?;
         let (time, phase) = (&times.0[id], steps.list[id].batch.phase);
         let mut parts = cause_parts(&time.causes);
-        parts.extend((time.after > Nanos::ZERO).then(|| Part::new("Until the next step", time.after.as_f64(), Tone::Idle)));
+        parts.extend(
+            (time.after > Nanos::ZERO)
+                .then(|| Part::new("Until the next step", time.after.as_f64(), Tone::Idle)),
+        );
         let label = match phase {
             Phase::Unknown => id.index().to_string(),
             phase => format!("{} ({})", id.index(), phase.label()),
