@@ -1,1 +1,22 @@
-//! Traces and reports, written for other tools and for colleagues.
+//! What leaves Longpole: Chrome trace JSON, the data of a one-file report, and Markdown.
+//!
+//! Everything is written from the model, never copied from the file that was opened. So what the
+//! readers do not keep, such as the process environment, cannot get out.
+
+mod chrome;
+mod cut;
+mod gzip;
+mod header;
+mod markdown;
+mod redact;
+pub mod report;
+#[cfg(test)]
+mod tests;
+mod texts;
+
+pub use chrome::Export;
+pub use cut::Cut;
+use gzip::Gzip;
+pub use gzip::gzip;
+pub use markdown::Markdown;
+pub use redact::Redactor;

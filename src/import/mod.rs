@@ -13,6 +13,7 @@ pub mod on_disk;
 pub mod recognise;
 mod unpack;
 
+pub use kineto::exported;
 pub use loader::{Content, Loaded, Loader};
 pub use unpack::{Damage, Piece, Route, Source, Unpacker};
 

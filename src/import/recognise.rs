@@ -12,6 +12,10 @@ pub const DIGEST_MAGIC: &[u8] = b"longpole-digest\n";
 /// A saved latency model is a JSON object whose `format` has this value.
 pub const MODEL_FORMAT: &str = "longpole-latency-model";
 
+/// The data of a one-file report starts with this, near the top of the page.
+pub const REPORT_MARK: &str = r#"<meta name="longpole-report""#;
+pub const REPORT_VERSION: u32 = 1;
+
 pub const OPEN_INSTEAD: &str =
     "Open a PyTorch profiler trace (.json or .json.gz) or an Nsight Systems export (.sqlite) instead.";
 
@@ -81,6 +85,13 @@ fn recognise_other(head: &[u8]) -> Format {
         ),
         [b'N', b'V', b'R', 0, ..] => foreign("an Nsight Compute report, which has no timeline"),
         [0x80, 2..=5, ..] => foreign("a Python pickle, such as a memory snapshot, not a trace"),
+        [b'<', ..] if has(&format!("{REPORT_MARK} content=\"{REPORT_VERSION}\"")) => Format::Foreign(
+            "This is a Longpole report, which is a page of its own. Open it in a browser, or drop it on the app by itself."
+                .to_owned(),
+        ),
+        [b'<', ..] if has(REPORT_MARK) => Format::Foreign(
+            "A newer Longpole made this report. Open it in a browser: it carries its own copy of the app.".to_owned(),
+        ),
         [b'<', ..] if has("<svg") && !has("<html") => foreign("an SVG image, not a trace"),
         [b'<', ..] => {
             foreign("a web page or XML, not a trace; a download may have saved the page about the file")

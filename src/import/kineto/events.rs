@@ -1,5 +1,6 @@
 //! Gives scanned events their meaning, and adds them to the trace.
 
+use super::exported::{Declared, Exported, PATH_CATEGORY};
 use super::header::Header;
 use super::scanner::Event;
 use super::tracks::{Label, Tracks, label_text};
@@ -32,7 +33,7 @@ impl Category {
             "gpu_graph" => Self::Gpu(OpKind::Graph),
             "cuda_sync" => Self::Sync,
             "fwdbwd" | "forward_backward" => Self::Autograd,
-            "trace" => Self::Recording,
+            "trace" | PATH_CATEGORY => Self::Recording,
             "gpu_user_annotation"
             | "user"
             | "overhead"
@@ -97,6 +98,7 @@ pub struct EventSink {
     first_time: Option<Nanos>,
     seen: usize,
     left_out: usize,
+    exported: Option<Declared>,
 }
 
 impl EventSink {
@@ -114,7 +116,12 @@ impl EventSink {
             first_time: None,
             seen: 0,
             left_out: 0,
+            exported: None,
         }
+    }
+
+    pub fn declare(&mut self, header: Exported) {
+        self.exported = Some(header.declare(&mut self.builder, &mut self.tracks));
     }
 
     /// How many trace events there have been, kept or not.
@@ -393,6 +400,8 @@ impl EventSink {
             world_size: header.distributed.world_size,
             host_name: header.host_name,
         };
-        self.builder.finish()
+        let mut trace = self.builder.finish();
+        self.exported.into_iter().for_each(|exported| exported.restore(&mut trace));
+        trace
     }
 }

@@ -25,7 +25,7 @@ pub struct Header {
 }
 
 /// Each value is found and parsed by itself, so that a fault elsewhere does not matter.
-fn value<T: DeserializeOwned>(text: &[u8], key: &str) -> Option<T> {
+pub fn value<T: DeserializeOwned>(text: &[u8], key: &str) -> Option<T> {
     let key = format!("\"{key}\"");
     let after_key = &text[memmem::find(text, key.as_bytes())? + key.len()..];
     let value = after_key.trim_ascii_start().strip_prefix(b":")?;

@@ -2,6 +2,7 @@
 
 mod decimal;
 mod events;
+pub mod exported;
 mod header;
 mod layout;
 mod lexer;
@@ -200,6 +201,10 @@ impl KinetoReader {
         }
         if list.is_some() {
             (self.place, self.saw_list) = (Place::Events, true);
+            match exported::Exported::read(&text[..key]) {
+                Ok(header) => header.into_iter().for_each(|header| self.sink.declare(header)),
+                Err(cause) => self.stop(cause),
+            }
         }
         used
     }

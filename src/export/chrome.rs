@@ -1,0 +1,379 @@
+//! Writes the Trace Event Format in the PyTorch profiler's dialect, which Perfetto, the tools made
+//! for that profiler and Longpole itself all read.
+
+use std::fmt::Display;
+use std::io::{self, BufWriter, Write};
+
+use serde_json::{Value, json};
+
+use super::header::prefixes;
+use super::texts::{Micros, Texts, label};
+use super::{Cut, Gzip, Redactor};
+use crate::analysis::path::{Owner, Path};
+use crate::import::exported::PATH_CATEGORY;
+use crate::model::*;
+
+/// These arguments are written from the model, whatever the file called them.
+const OP_KEYS: [&str; 6] =
+    ["correlation", "stream", "original_stream", "graph id", "graph node id", "critical"];
+const SYNC_NAMES: [(SyncKind, &str); 4] = [
+    (SyncKind::Device, "Context Sync"),
+    (SyncKind::Stream, "Stream Sync"),
+    (SyncKind::Event, "Event Sync"),
+    (SyncKind::StreamWaitsEvent, "Stream Wait Event"),
+];
+/// With more events than this, compression gives up some size for speed.
+const MANY_EVENTS: usize = 1_000_000;
+const SAMPLED_EVENTS: usize = 10_000;
+
+/// The bytes of an export.
+#[derive(Clone, Copy, Debug)]
+pub struct Size {
+    pub plain: u64,
+    pub packed: u64,
+}
+
+pub struct Export<'a> {
+    pub(super) trace: &'a Trace,
+    pub(super) cut: &'a Cut,
+    pub(super) texts: Texts<'a>,
+    pub(super) prefixes: IdVec<ProcessId, String>,
+    /// The time in the export of the trace's time 0.
+    pub(super) origin: Nanos,
+    path: Option<&'a Path>,
+}
+
+/// Puts a comma between events.
+struct Events<W> {
+    out: W,
+    started: bool,
+}
+
+impl<W: Write> Events<W> {
+    fn next(&mut self) -> io::Result<&mut W> {
+        self.out.write_all(if std::mem::replace(&mut self.started, true) { b",\n" } else { b"\n" })?;
+        Ok(&mut self.out)
+    }
+}
+
+/// The `pid` and `tid` fields of each track.
+struct Places {
+    threads: IdVec<ThreadId, String>,
+    streams: IdVec<StreamId, String>,
+}
+
+impl<'a> Export<'a> {
+    pub fn new(trace: &'a Trace, cut: &'a Cut, redactor: &'a Redactor) -> Self {
+        // Perfetto drops events before time 0.
+        let origin = trace.metadata.origin.max(Nanos::ZERO);
+        Self { trace, cut, texts: Texts::new(trace, redactor), prefixes: prefixes(trace), origin, path: None }
+    }
+
+    /// Adds what other viewers cannot work out: the path, and arrows from launches to their work.
+    pub fn marking(self, path: &'a Path) -> Self {
+        Self { path: Some(path), ..self }
+    }
+
+    fn gzip_level(&self) -> u8 {
+        if self.cut.events() > MANY_EVENTS { 2 } else { 6 }
+    }
+
+    fn compress(&self, level: u8) -> io::Result<Gzip> {
+        let mut gzip = Gzip::new(level);
+        self.write(&mut gzip).map(|()| gzip)
+    }
+
+    pub fn gzipped(&self) -> io::Result<Vec<u8>> {
+        self.compress(self.gzip_level()).map(Gzip::finish)
+    }
+
+    /// Judged by a sample of the events, and without the marks of [`Export::marking`].
+    pub fn size(&self) -> io::Result<Size> {
+        let sample = self.cut.sample(SAMPLED_EVENTS);
+        let gzip = Export::new(self.trace, &sample, self.texts.redactor).compress(self.gzip_level())?;
+        let scale = |bytes: u64| bytes * self.cut.events().max(1) as u64 / sample.events().max(1) as u64;
+        Ok(Size { plain: scale(gzip.length()), packed: scale(gzip.finish().len() as u64) })
+    }
+
+    pub fn write(&self, out: &mut dyn Write) -> io::Result<()> {
+        let mut events = Events { out: BufWriter::with_capacity(1 << 16, out), started: false };
+        let header = self.header();
+        let fields = header.fields.to_string();
+        write!(events.out, "{},\n\"traceEvents\":[", fields.strip_suffix('}').unwrap_or(&fields))?;
+        header.names.iter().try_for_each(|name| write!(events.next()?, "{name}"))?;
+        let places = self.places();
+        let recorded_syncs = self.host_events(&mut events, &places)?;
+        self.ops(&mut events, &places)?;
+        self.other_syncs(&mut events, &recorded_syncs)?;
+        self.flows(&mut events, &places)?;
+        self.counters(&mut events)?;
+        if let Some(path) = self.path {
+            self.launch_arrows(&mut events, &places)?;
+            self.path_track(&mut events, path)?;
+        }
+        events.out.write_all(b"\n]}\n")?;
+        events.out.flush()
+    }
+
+    fn place(&self, process: ProcessId, pid: &str, tid: &str) -> String {
+        format!(r#""pid":{},"tid":{}"#, self.pid(process, pid), label(&self.texts.clean(tid)))
+    }
+
+    fn places(&self) -> Places {
+        let trace = self.trace;
+        let stream =
+            |stream: &Stream| self.place(stream.process, &trace[stream.device].number, &stream.number);
+        Places {
+            threads: trace
+                .threads
+                .iter()
+                .map(|thread| self.place(thread.process, &thread.pid, &thread.tid))
+                .collect(),
+            streams: trace.streams.iter().map(stream).collect(),
+        }
+    }
+
+    fn time(&self, time: Nanos) -> Micros {
+        Micros(time + self.origin)
+    }
+
+    /// Leaves the event open for its arguments.
+    fn complete(
+        &self,
+        out: &mut impl Write,
+        category: &str,
+        name: &str,
+        place: &str,
+        span: Span,
+    ) -> io::Result<()> {
+        let (start, length) = (self.time(span.start), Micros(span.length()));
+        write!(out, r#"{{"ph":"X","cat":"{category}","name":{name},{place},"ts":{start},"dur":{length}"#)
+    }
+
+    /// Closes an event with the arguments `own`, then with those of `args` that are not `replaced`.
+    fn close(
+        &self,
+        out: &mut impl Write,
+        own: &[(&str, &dyn Display)],
+        args: Args,
+        replaced: &[&str],
+    ) -> io::Result<()> {
+        const OPENING: &str = r#","args":{"#;
+        let mut before = OPENING;
+        for (key, value) in own {
+            write!(out, r#"{}"{key}":{value}"#, std::mem::replace(&mut before, ","))?;
+        }
+        for (key, value) in
+            self.trace.args.get(args).filter(|&(key, _)| !replaced.contains(&&self.trace[key]))
+        {
+            let parts =
+                [std::mem::replace(&mut before, ","), self.texts.quoted(key), ":", &self.texts.value(value)];
+            parts.iter().try_for_each(|part| out.write_all(part.as_bytes()))?;
+        }
+        out.write_all(if before == OPENING { b"}" } else { b"}}" })
+    }
+
+    /// Returns the process and correlation id of each sync record that was among them.
+    fn host_events(
+        &self,
+        events: &mut Events<impl Write>,
+        places: &Places,
+    ) -> io::Result<Set<(ProcessId, u64)>> {
+        let (trace, mut syncs) = (self.trace, Set::default());
+        for &id in &self.cut.host {
+            let (event, out) = (&trace[id], events.next()?);
+            let (thread, name, place) =
+                (&trace[event.thread()], self.texts.quoted(event.name), &places.threads[event.thread()]);
+            let is_sync = thread.aside && SYNC_NAMES.iter().any(|&(_, name)| name == &trace[event.name]);
+            let sync = is_sync.then(|| trace.int_arg(event.args, "correlation")).flatten();
+            syncs.extend(sync.map(|correlation| (thread.process, correlation as u64)));
+            let category = match event.kind() {
+                _ if sync.is_some() => "cuda_sync",
+                _ if thread.aside => "gpu_user_annotation",
+                HostKind::Range => "user_annotation",
+                HostKind::Python => "python_function",
+                HostKind::Operator => "cpu_op",
+                HostKind::Call => "cuda_runtime",
+                HostKind::Other => "other",
+                HostKind::Instant => "cpu_instant_event",
+            };
+            if event.kind() == HostKind::Instant && !thread.aside {
+                let time = self.time(event.start);
+                write!(out, r#"{{"ph":"i","cat":"{category}","s":"t","name":{name},{place},"ts":{time}"#)?;
+            } else {
+                self.complete(out, category, name, place, event.span())?;
+            }
+            match (event.kind() == HostKind::Call).then(|| trace.call_of(id)).flatten() {
+                Some(call) => self.close(
+                    out,
+                    &[("correlation", &trace[call].correlation)],
+                    event.args,
+                    &["correlation"],
+                )?,
+                None => self.close(out, &[], event.args, &[])?,
+            }
+        }
+        Ok(syncs)
+    }
+
+    fn ops(&self, events: &mut Events<impl Write>, places: &Places) -> io::Result<()> {
+        let trace = self.trace;
+        let critical: Set<OpId> = self.path.into_iter().flat_map(Path::ops).map(|(op, _)| op).collect();
+        let unused = trace.calls.iter().map(|call| call.correlation).max().unwrap_or(0).saturating_add(1);
+        let streams: IdVec<StreamId, String> =
+            trace.streams.iter().map(|stream| label(&self.texts.clean(&stream.number)).to_string()).collect();
+        for &id in &self.cut.ops {
+            let (op, out) = (&trace[id], events.next()?);
+            let category = match op.kind {
+                OpKind::Kernel => "kernel",
+                OpKind::Copy => "gpu_memcpy",
+                OpKind::Fill => "gpu_memset",
+                OpKind::Graph => "gpu_graph",
+            };
+            // An inferred link is not written as a recorded one. Reading infers it again.
+            let correlation = match op.launch {
+                _ if op.uncorrelated => 0,
+                Some(call) if !op.inferred => trace[call].correlation,
+                _ => trace
+                    .int_arg(op.args, "correlation")
+                    .map_or(unused.saturating_add(id.index() as u64), |id| id as u64),
+            };
+            let mut own: Vec<(&str, &dyn Display)> =
+                vec![("stream", &streams[op.stream]), ("correlation", &correlation)];
+            if let Some(node) = op.node {
+                own.extend([
+                    ("graph id", &trace[node].graph as &dyn Display),
+                    ("graph node id", &trace[node].node),
+                ]);
+            }
+            if critical.contains(&id) {
+                own.push(("critical", &1));
+            }
+            self.complete(out, category, self.texts.quoted(op.name), &places.streams[op.stream], op.span())?;
+            self.close(out, &own, op.args, &OP_KEYS)?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn syncs(&self) -> impl Iterator<Item = &SyncRecord> {
+        self.trace.syncs.iter().filter(|sync| self.cut.has(self.trace[sync.call].event))
+    }
+
+    /// The sync records that have no event of their own, as Nsight's have not.
+    fn other_syncs(
+        &self,
+        events: &mut Events<impl Write>,
+        written: &Set<(ProcessId, u64)>,
+    ) -> io::Result<()> {
+        let trace = self.trace;
+        for sync in self.syncs() {
+            let (process, correlation) = (trace.process_of_call(sync.call), trace[sync.call].correlation);
+            let name = SYNC_NAMES.iter().find(|(kind, _)| *kind == sync.kind);
+            let Some((_, name)) = name.filter(|_| !written.contains(&(process, correlation))) else {
+                continue;
+            };
+            let number =
+                |stream: Option<StreamId>| stream.map_or(json!(-1), |stream| label(&trace[stream].number));
+            let mut args = json!({ "correlation": correlation, "stream": number(sync.stream) });
+            if let Some((record, stream)) = sync.record {
+                args["wait_on_stream"] = number(Some(stream));
+                args["wait_on_cuda_event_record_corr_id"] = json!(trace[record].correlation);
+            }
+            let (call, stream) =
+                (trace.call_event(sync.call), sync.stream.or(sync.record.map(|record| record.1)));
+            let pid = stream.map_or(&trace[call.thread()].pid, |stream| &trace[trace[stream].device].number);
+            let out = events.next()?;
+            self.complete(
+                out,
+                "cuda_sync",
+                &json!(name).to_string(),
+                &self.place(process, pid, "Waits"),
+                call.span(),
+            )?;
+            write!(out, r#","args":{args}}}"#)?;
+        }
+        Ok(())
+    }
+
+    fn arrow(
+        &self,
+        events: &mut Events<impl Write>,
+        category: &str,
+        id: usize,
+        ends: [(&str, Nanos); 2],
+    ) -> io::Result<()> {
+        for (phase, (place, time)) in [r#""s""#, r#""f","bp":"e""#].into_iter().zip(ends) {
+            let time = self.time(time);
+            write!(
+                events.next()?,
+                r#"{{"ph":{phase},"cat":"{category}","name":"{category}","id":{id},{place},"ts":{time}}}"#
+            )?;
+        }
+        Ok(())
+    }
+
+    fn flows(&self, events: &mut Events<impl Write>, places: &Places) -> io::Result<()> {
+        let trace = self.trace;
+        let is_kept = |(thread, time): (ThreadId, Nanos)| {
+            let is_whole = self.cut.events() + self.cut.frames_left_out == trace.host.len() + trace.ops.len();
+            is_whole || trace.innermost_at(thread, time).is_some_and(|event| self.cut.has(event))
+        };
+        for (index, flow) in
+            trace.flows.iter().enumerate().filter(|(_, flow)| is_kept(flow.from) && is_kept(flow.to))
+        {
+            let ends = [flow.from, flow.to].map(|(thread, time)| (places.threads[thread].as_str(), time));
+            self.arrow(events, "fwdbwd", index + 1, ends)?;
+        }
+        Ok(())
+    }
+
+    /// One arrow for each operation, so that a graph launch points to all of its nodes.
+    fn launch_arrows(&self, events: &mut Events<impl Write>, places: &Places) -> io::Result<()> {
+        let trace = self.trace;
+        for &id in &self.cut.ops {
+            let Some(call) = trace[id].launch.map(|call| trace.call_event(call)) else { continue };
+            let ends = [
+                (&*places.threads[call.thread()], call.start),
+                (&*places.streams[trace[id].stream], trace[id].start),
+            ];
+            self.arrow(events, "ac2g", trace.flows.len() + id.index() + 1, ends)?;
+        }
+        Ok(())
+    }
+
+    fn counters(&self, events: &mut Events<impl Write>) -> io::Result<()> {
+        // The reader makes these counters again from the memory events.
+        let has_memory_events = self.trace.strings.find(b"[memory]").is_some();
+        let pid = self.prefixes.first().map_or_else(String::new, Clone::clone) + "Counters";
+        for counter in self.trace.counters.iter().filter(|counter| !(counter.in_bytes && has_memory_events)) {
+            let name = self.texts.quote(&counter.name);
+            for &(time, value) in counter
+                .samples
+                .iter()
+                .filter(|sample| self.cut.span.is_none_or(|span| span.contains(sample.0)))
+            {
+                let (time, value) = (self.time(time), Value::from(value));
+                write!(
+                    events.next()?,
+                    r#"{{"ph":"C","name":{name},"pid":"{pid}","ts":{time},"args":{{"":{value}}}}}"#
+                )?;
+            }
+        }
+        Ok(())
+    }
+
+    fn path_track(&self, events: &mut Events<impl Write>, path: &Path) -> io::Result<()> {
+        const PLACE: &str = r#""pid":"Critical path","tid":"Critical path""#;
+        for segment in path.segments() {
+            let cause = json!(segment.cause.key()).to_string();
+            let name = match segment.owner {
+                Owner::Op(op) => self.texts.quoted(self.trace[op].name),
+                _ => &cause,
+            };
+            let out = events.next()?;
+            self.complete(out, PATH_CATEGORY, name, PLACE, segment.span)?;
+            self.close(out, &[("cause", &cause), ("inferred", &segment.inferred)], Args::NONE, &[])?;
+        }
+        Ok(())
+    }
+}
