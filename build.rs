@@ -1,0 +1,112 @@
+//! Finds the single-file app for `longpole report` and `longpole open`. Without one, or with one that
+//! is older than its sources, the program is built all the same, and those two commands say why.
+
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::{env, fs, io};
+
+const PAGE: &str = "longpole.html";
+/// What `cksum` said of the page's sources when `scripts/finish-site` ran.
+const SOURCES: &str = "sources.txt";
+
+/// The checksum of POSIX's `cksum`.
+fn cksum(bytes: &[u8]) -> u32 {
+    let shifted = |byte: u32| (0..8).fold(byte << 24, |crc, _| (crc << 1) ^ ((crc >> 31) * 0x04C1_1DB7));
+    let table: Vec<u32> = (0..256).map(shifted).collect();
+    let length = bytes.len().to_le_bytes();
+    let length = &length[..length.len() - bytes.len().leading_zeros() as usize / 8];
+    !bytes
+        .iter()
+        .chain(length)
+        .fold(0, |crc: u32, &byte| (crc << 8) ^ table[usize::from((crc >> 24) as u8 ^ byte)])
+}
+
+/// Watches the page's sources, and fails with the first that has changed since it was built.
+fn check_fresh(site: &Path) -> Result<(), String> {
+    let listed = fs::read_to_string(site.join(SOURCES)).map_err(|_| "dist/ is incomplete".to_owned())?;
+    for line in listed.lines() {
+        let name = line.splitn(3, ' ').nth(2).unwrap_or_default();
+        let now = fs::read(name).map(|bytes| format!("{} {} {name}", cksum(&bytes), bytes.len()));
+        if now.is_ok() {
+            println!("cargo::rerun-if-changed={name}");
+        }
+        if now.ok().as_deref() != Some(line) {
+            println!(
+                "cargo::warning=dist/ is older than {name}, so the page is left out. Run scripts/build."
+            );
+            return Err(format!("dist/ was older than {name}"));
+        }
+    }
+    Ok(())
+}
+
+/// Builds the site with the tools that are at hand, out of the source folder.
+fn build_site(out: &Path) -> Result<PathBuf, String> {
+    let (site, log) = (out.join("site"), out.join("site.log"));
+    let mut build = Command::new("bash");
+    // What Cargo tells this script is wrong for a WebAssembly build, perhaps by another toolchain.
+    let told = [
+        "CARGO_FEATURE_",
+        "CARGO_CFG_",
+        "CARGO_ENCODED_",
+        "CARGO_MAKEFLAGS",
+        "RUSTC",
+        "RUSTDOC",
+        "RUSTFLAGS",
+        "LD_LIBRARY_PATH",
+    ];
+    for (name, _) in env::vars_os() {
+        if name == "CARGO" || told.iter().any(|prefix| name.to_string_lossy().starts_with(prefix)) {
+            build.env_remove(name);
+        }
+    }
+    build.args(["scripts/build", "--with-tools-at-hand", "--dist"]).arg(&site).env("CARGO_TARGET_DIR", out);
+    let status = fs::File::create(&log)
+        .and_then(|log| build.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log).status());
+    if status.is_ok_and(|status| status.success()) {
+        return Ok(site);
+    }
+    let log = fs::read_to_string(log).unwrap_or_default();
+    let cause = log
+        .lines()
+        .last()
+        .unwrap_or("bash is missing")
+        .trim_start_matches("longpole: ")
+        .trim_end_matches('.');
+    println!("cargo::warning=The page is left out: {cause}.");
+    Err(format!("it could not be built ({cause})"))
+}
+
+fn find_site(out: &Path) -> Result<PathBuf, String> {
+    let dist = env::current_dir().unwrap_or_default().join("dist");
+    let (is_built, is_package) = (dist.join(PAGE).exists(), Path::new("Cargo.toml.orig").exists());
+    if is_built && is_package {
+        return Ok(dist);
+    }
+    // Cargo leaves this file in what it checks out or unpacks, where nobody will run scripts/build.
+    if is_package || Path::new(".cargo-ok").exists() {
+        return build_site(out);
+    }
+    // Watching a path that is missing, or that is newer than this run, would mean running every time.
+    if fs::create_dir(&dist).is_ok() {
+        let _ = fs::File::open(&dist).and_then(|folder| folder.set_modified(std::time::UNIX_EPOCH));
+    }
+    println!("cargo::rerun-if-changed=dist");
+    if !is_built {
+        return Err("dist/ had not been built".to_owned());
+    }
+    check_fresh(&dist).map(|()| dist)
+}
+
+fn main() -> io::Result<()> {
+    println!("cargo::rerun-if-changed=build.rs");
+    if env::var_os("CARGO_FEATURE_CLI").is_none() {
+        return Ok(());
+    }
+    let out = PathBuf::from(env::var_os("OUT_DIR").unwrap_or_default());
+    let (page, site) = (out.join(PAGE), find_site(&out));
+    fs::write(&page, site.as_ref().map_or(Ok(Vec::new()), |site| fs::read(site.join(PAGE)))?)?;
+    println!("cargo::rustc-env=LONGPOLE_PAGE={}", page.display());
+    println!("cargo::rustc-env=LONGPOLE_NO_PAGE={}", site.err().unwrap_or_default());
+    Ok(())
+}

@@ -1,0 +1,170 @@
+//! `report` and `export`: the downloads of the share view.
+
+use std::fs::File;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use clap::builder::PossibleValuesParser;
+use clap::{Arg, ArgAction, ArgGroup, ArgMatches, Command};
+
+use super::app::App;
+use super::{option, path_option};
+use crate::cli::{arguments, complain, load, main_document, output, write_file};
+use crate::engine::views::share::{self, NO_PYTHON, ONLY_WINDOW, OPENS, REDACT, RENAME};
+use crate::engine::{Engine, Failure, Outcome, views};
+use crate::protocol::{DocId, LoadOptions, Params, TraceRole, key};
+use crate::units::format;
+
+fn what_to_keep() -> impl Iterator<Item = Arg> {
+    arguments::window_flags()
+        .chain([NO_PYTHON, REDACT].map(|option| arguments::flag(&option).help_heading("Privacy and size")))
+}
+
+pub fn report_command() -> Command {
+    let tabs = views::all().filter(|view| view.tab.is_some()).map(|view| view.name);
+    Command::new("report")
+        .about("Write one HTML file with the app and the data, which needs no network and no server")
+        .arg(arguments::files_argument().num_args(1..).help("One trace, two to compare, or a set of ranks"))
+        .arg(path_option("trace1", "A", "The first trace"))
+        .arg(path_option("trace2", "B", "A trace to compare with the first").requires("trace1"))
+        .group(ArgGroup::new("input").args(["files", "trace1"]).required(true).multiple(true))
+        .arg(option("name1", "X", "What to call the first trace"))
+        .arg(option("name2", "Y", "What to call the second"))
+        .arg(path_option("output", "OUT.html", "Where to write").short('o').default_value("gpu_trace_profiling.html"))
+        .arg(option("view", "VIEW", "The view to open on").value_parser(PossibleValuesParser::new(tabs)))
+        .arg(option("set", "NAME=VALUE", "An option of that view, as in the page's address").action(ArgAction::Append))
+        .args(what_to_keep())
+        .after_help(
+            "With a window, only that window of each trace is kept. The process environment is never included.\n\n\
+             Examples:\n  longpole report --trace1 before.json.gz --trace2 after.json.gz --name1 main --name2 fused\n  \
+             longpole report ranks/ --step 3 --skip-python --redact -o step3.html",
+        )
+}
+
+pub fn export_command() -> Command {
+    Command::new("export")
+        .about(
+            "Write a window as Chrome trace JSON with its critical path marked, or its verdict as Markdown",
+        )
+        .arg(arguments::files_argument().required(true).help("A trace"))
+        .arg(
+            option("format", "FORMAT", "What to write")
+                .value_parser([share::CHROME, share::MARKDOWN])
+                .default_value(share::CHROME),
+        )
+        .arg(
+            path_option(
+                "output",
+                "OUT",
+                "Where to write; JSON is compressed if this ends in .gz [default: standard output]",
+            )
+            .short('o'),
+        )
+        .arg(option("member", "TEXT", "Of an archive or folder, the trace whose name has this text"))
+        .args(what_to_keep())
+        .after_help("Example, for Perfetto:\n  longpole export run.sqlite --step 3 -o step3.json")
+}
+
+fn refuse_to_overwrite(inputs: &[PathBuf], output: &Path) -> Outcome<()> {
+    let Ok(target) = output.canonicalize() else { return Ok(()) };
+    match inputs.iter().any(|input| input.canonicalize().is_ok_and(|input| input == target)) {
+        true => Err(Failure::Usage(format!("{} is an input. Choose another --output.", output.display()))),
+        false => Ok(()),
+    }
+}
+
+fn options(matches: &ArgMatches) -> Params {
+    arguments::params_of(&[NO_PYTHON, REDACT], matches)
+}
+
+/// Opens each of `inputs`, and returns the position of the first document of each.
+fn open_each(engine: &mut Engine, inputs: &[PathBuf]) -> Outcome<Vec<usize>> {
+    let open = |input: &PathBuf| {
+        let position = engine.roster().len();
+        load::open_all(engine, std::slice::from_ref(input), &LoadOptions::default()).map(|_| position)
+    };
+    inputs.iter().map(open).collect()
+}
+
+fn report_params(matches: &ArgMatches) -> Outcome<Params> {
+    let mut params = options(matches);
+    if params.only(&key::WINDOW) != Params::default() {
+        params.add(ONLY_WINDOW.name, 1);
+    }
+    let comparison = matches.contains_id("trace2").then_some("compare");
+    if let Some(view) = matches.get_one::<String>("view").map(String::as_str).or(comparison) {
+        params.add(OPENS.name, view);
+    }
+    for pair in matches.get_many::<String>("set").into_iter().flatten() {
+        let wrong = || Failure::Usage(format!("`set` reads NAME=VALUE, not `{pair}`."));
+        let (name, value) = pair.split_once('=').ok_or_else(wrong)?;
+        params.add(name, value);
+    }
+    Ok(params)
+}
+
+pub fn report(matches: &ArgMatches) -> Outcome<()> {
+    let (app, mut params) = (App::built_in()?, report_params(matches)?);
+    let traces = ["trace1", "trace2"].into_iter().filter_map(|name| arguments::path(matches, name));
+    let inputs: Vec<PathBuf> = traces.chain(arguments::files(matches)).collect();
+    let output = arguments::path(matches, "output").unwrap_or_default();
+    refuse_to_overwrite(&inputs, &output)?;
+    let mut engine = Engine::default();
+    for (position, flag) in open_each(&mut engine, &inputs)?.into_iter().zip(["name1", "name2"]) {
+        if let Some(name) = matches.get_one::<String>(flag) {
+            params.add(RENAME.name, format!("{position}={name}"));
+        }
+    }
+    let doc = engine
+        .roster()
+        .iter()
+        .find(|info| info.role == Some(TraceRole::Run))
+        .map_or(DocId(0), |info| info.id);
+    let html = app.with(&share::VIEW.file(&engine.context(doc, &params)?, share::REPORT)?.bytes);
+    write_file(&output, &html)?;
+    let (files, size) = (format::counted(engine.roster().len(), "file"), format::bytes(html.len() as f64));
+    complain(&format!("Wrote {}: {files}, {size}.", output.display()));
+    Ok(())
+}
+
+/// Standard output, where a reader that has gone is no error.
+struct Piped(io::StdoutLock<'static>);
+
+impl io::Write for Piped {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.0.write(bytes).or_else(|error| {
+            if error.kind() == io::ErrorKind::BrokenPipe { Ok(bytes.len()) } else { Err(error) }
+        })
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+pub fn export(matches: &ArgMatches) -> Outcome<()> {
+    let (inputs, target) = (arguments::files(matches), arguments::path(matches, "output"));
+    target.iter().try_for_each(|target| refuse_to_overwrite(&inputs, target))?;
+    let mut engine = Engine::default();
+    open_each(&mut engine, &inputs)?;
+    let doc = match arguments::member(matches) {
+        Some(name) => load::member_named(&engine, name)?,
+        None => main_document(&engine, &share::VIEW),
+    };
+    let params = options(matches);
+    let context = engine.context(doc, &params)?;
+    // A wrong window must not leave an empty file behind.
+    context.window()?;
+    let as_markdown = matches.get_one::<String>("format").is_some_and(|format| format == share::MARKDOWN);
+    let markdown = as_markdown.then(|| share::VIEW.file(&context, share::MARKDOWN)).transpose()?;
+    match (markdown, target) {
+        (Some(markdown), Some(target)) => write_file(&target, &markdown.bytes),
+        (Some(markdown), None) => output(&String::from_utf8_lossy(&markdown.bytes)),
+        (None, Some(target)) => {
+            let mut file = File::create(&target)
+                .map_err(|error| format!("{} cannot be written: {error}.", target.display()))?;
+            share::write_chrome(&context, target.extension().is_some_and(|ending| ending == "gz"), &mut file)
+        }
+        (None, None) => share::write_chrome(&context, false, &mut Piped(io::stdout().lock())),
+    }
+}
