@@ -3,16 +3,27 @@
 (() => {
   'use strict';
 
+  /**
+   * The base64 that an element holds, or as much of it as a cut file has left.
+   * @param {Element} script
+   */
+  function bytesOf(script) {
+    const base64 = (script.textContent ?? '').trim();
+    const text = atob(base64.slice(0, base64.length - (base64.length % 4)));
+    const bytes = new Uint8Array(text.length);
+    for (let at = 0; at < text.length; at++) bytes[at] = text.charCodeAt(at);
+    return bytes;
+  }
+
+  /** @param {string} name */
+  const embedded = (name) => document.querySelector(`script[data-asset="${name}"]`);
+
   /** @param {string} name */
   async function read(name) {
-    const embedded = [...document.querySelectorAll('script[data-asset]')].find(
-      (script) => script.getAttribute('data-asset') === name,
-    );
-    if (embedded) {
-      const text = atob(embedded.textContent ?? '');
-      const packed = new Uint8Array(text.length);
-      for (let at = 0; at < text.length; at++) packed[at] = text.charCodeAt(at);
-      return new Response(new Blob([packed]).stream().pipeThrough(new DecompressionStream('gzip'))).arrayBuffer();
+    const script = embedded(name);
+    if (script) {
+      const packed = new Blob([bytesOf(script)]).stream();
+      return new Response(packed.pipeThrough(new DecompressionStream('gzip'))).arrayBuffer();
     }
     const response = await fetch(new URL(name, document.baseURI));
     if (!response.ok) throw new Error(`${name} is missing from the site (HTTP ${response.status})`);
@@ -58,14 +69,6 @@
     return worker;
   }
 
-  /**
-   * The files to open at once. A script that runs earlier may set `longpoleStartup` to provide them.
-   * @returns {Promise<File[]>}
-   */
-  async function startup() {
-    const provide = Reflect.get(globalThis, 'longpoleStartup');
-    return provide ? provide() : [];
-  }
-
-  Reflect.set(globalThis, 'longpoleAssets', { get: read, spawn, startup, expand: async (/** @type {File[]} */ files) => ({ files, fragment: null }), wrap: async (/** @type {Uint8Array} */ data) => data });
+  // report.js adds `startup`, `expand` and `wrap`.
+  Reflect.set(globalThis, 'longpoleAssets', { get: read, scriptUrl, spawn, bytesOf, isOneFile: !!embedded('app.js') });
 })();
