@@ -1,0 +1,78 @@
+name: Release
+
+on:
+  push:
+    tags: ["v*"]
+
+permissions:
+  contents: read
+
+jobs:
+  site:
+    runs-on: ubuntu-latest
+    timeout-minutes: 45
+    steps:
+      - uses: actions/checkout@v4
+      - uses: ./.github/actions/tools
+      - run: .ci/run
+      - run: scripts/package
+      - name: Gather the site, the single-file app and the package
+        run: |
+          mkdir release
+          tar -czf "release/longpole-$GITHUB_REF_NAME-site.tar.gz" -C dist .
+          cp dist/longpole.html target/package/longpole-*.crate release
+      - uses: actions/upload-artifact@v4
+        with:
+          name: site
+          path: release
+
+  # Each binary is built from the package, which has the page in it.
+  binaries:
+    needs: site
+    strategy:
+      matrix:
+        include:
+          - { os: ubuntu-22.04, name: linux-x86_64 }
+          - { os: ubuntu-22.04-arm, name: linux-aarch64 }
+          - { os: macos-latest, name: macos-aarch64 }
+          - { os: windows-latest, name: windows-x86_64 }
+    runs-on: ${{ matrix.os }}
+    timeout-minutes: 30
+    defaults:
+      run:
+        shell: bash
+    steps:
+      - uses: actions/download-artifact@v4
+        with:
+          name: site
+      - run: rustup update --no-self-update stable && rustup default stable
+      - name: Build, and check that the page is in
+        run: |
+          mkdir source
+          tar -xzf longpole-*.crate -C source --strip-components 1
+          cargo install --locked --path source --root installed
+          installed/bin/longpole simulate decode
+          installed/bin/longpole report simulated-decode.json
+          cp source/LICENSE installed/bin
+          tar -czf "longpole-$GITHUB_REF_NAME-${{ matrix.name }}.tar.gz" -C installed/bin .
+      - uses: actions/upload-artifact@v4
+        with:
+          name: ${{ matrix.name }}
+          path: longpole-*-${{ matrix.name }}.tar.gz
+
+  publish:
+    needs: binaries
+    runs-on: ubuntu-latest
+    timeout-minutes: 10
+    permissions:
+      contents: write
+    steps:
+      - uses: actions/download-artifact@v4
+        with:
+          path: release
+          merge-multiple: true
+      - run: sha256sum -- * > SHA256SUMS
+        working-directory: release
+      - run: gh release create "$GITHUB_REF_NAME" release/* --repo "$GITHUB_REPOSITORY" --generate-notes
+        env:
+          GH_TOKEN: ${{ github.token }}
