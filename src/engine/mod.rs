@@ -133,11 +133,8 @@ impl Engine {
             }
             Request::Rows { view, params, table, query } => {
                 let page = self.page(doc, &view, &params)?;
-                let rows = rows::matching(page.tables().get(table).ok_or_else(no_table)?, &query);
-                Reply::Rows {
-                    matching: rows.len(),
-                    rows: rows.into_iter().skip(query.offset).take(query.limit).cloned().collect(),
-                }
+                let (rows, matching) = rows::stretch(page.tables().get(table).ok_or_else(no_table)?, &query);
+                Reply::Rows { rows, matching }
             }
             Request::TableText { view, params, table, query, format } => {
                 let page = self.page(doc, &view, &params)?;

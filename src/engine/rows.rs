@@ -4,15 +4,17 @@ use std::cmp::Ordering;
 
 use crate::protocol::*;
 
-/// How many rows of each table go with a page.
+/// How many rows of each flat table go with a page. A tree's are asked for, folded.
 const FIRST_ROWS: usize = 200;
+/// A tree of no more rows than this starts unfolded. A larger one starts with no more levels open.
+const SMALL_TREE: usize = 60;
 
 pub fn with_first_rows(page: &Page) -> Page {
     let shorten = |block: &Block| match block {
         Block::Table(table) => Block::Table(Table {
             title: table.title.clone(),
             columns: table.columns.clone(),
-            rows: table.rows.iter().take(FIRST_ROWS).cloned().collect(),
+            rows: if table.tree { Vec::new() } else { table.rows.iter().take(FIRST_ROWS).cloned().collect() },
             largest: table.largest.clone(),
             ..*table
         }),
@@ -48,7 +50,41 @@ fn compare(a: Option<&Cell>, b: Option<&Cell>, falling: bool) -> Ordering {
 
 /// The rows that pass the query's filter, in its order.
 pub fn matching<'a>(table: &'a Table, query: &RowQuery) -> Vec<&'a Row> {
+    positions(table, query).into_iter().map(|index| &table.rows[index]).collect()
+}
+
+/// The query's stretch of the matching rows that no folded branch hides, and how many there are in all.
+pub fn stretch(table: &Table, query: &RowQuery) -> (Vec<Row>, usize) {
+    let order = positions(table, query);
+    let depth = |position: usize| order.get(position).map(|&index| table.rows[index].depth);
+    let is_small = order.len() <= SMALL_TREE || !query.filter.trim().is_empty();
+    let (mut rows, mut visible, mut folded_at) = (Vec::new(), 0, None);
+    let mut on_first_branch = true;
+    for (position, &id) in order.iter().enumerate() {
+        let has_children = depth(position + 1) > depth(position);
+        on_first_branch &= has_children && position < SMALL_TREE;
+        if folded_at.is_some() && depth(position) > folded_at {
+            continue;
+        }
+        let starts_open = match query.unfold {
+            Unfold::Usual => is_small || on_first_branch,
+            unfold => unfold == Unfold::All,
+        };
+        let branch = has_children.then(|| Branch { id, open: starts_open != query.toggled.contains(&id) });
+        folded_at = depth(position).filter(|_| branch.is_some_and(|branch| !branch.open));
+        if visible >= query.offset && rows.len() < query.limit {
+            rows.push(Row { branch, ..table.rows[id].clone() });
+        }
+        visible += 1;
+    }
+    (rows, visible)
+}
+
+fn positions(table: &Table, query: &RowQuery) -> Vec<usize> {
     let rows = &table.rows;
+    if query.filter.is_empty() && query.sort.is_none() {
+        return (0..rows.len()).collect();
+    }
     let filter = query.filter.trim().to_lowercase();
     let has_text = |cell: &Cell| {
         [shown_text(cell), full_text(cell)]
@@ -74,7 +110,7 @@ pub fn matching<'a>(table: &'a Table, query: &RowQuery) -> Vec<&'a Row> {
     }
     let mut order: Vec<usize> = (0..rows.len()).filter(|&index| kept[index]).collect();
     let Some((column, falling)) = query.sort else {
-        return order.into_iter().map(|index| &rows[index]).collect();
+        return order;
     };
     order.sort_by(|&a, &b| {
         parents[a]
@@ -88,7 +124,7 @@ pub fn matching<'a>(table: &'a Table, query: &RowQuery) -> Vec<&'a Row> {
     let mut unvisited: Vec<usize> = children(rows.len()).collect();
     let mut sorted = Vec::with_capacity(order.len());
     while let Some(index) = unvisited.pop() {
-        sorted.push(&rows[index]);
+        sorted.push(index);
         unvisited.extend(children(index));
     }
     sorted
@@ -158,6 +194,27 @@ mod tests {
             ["b", "=b1", "a", "a2", "a1"]
         );
         assert_eq!(names(RowQuery { filter: "A2".to_owned(), ..RowQuery::default() }), ["a", "a2"]);
+    }
+
+    #[test]
+    fn a_folded_branch_hides_its_rows_and_a_large_tree_opens_its_first_branch() {
+        let shown = |table: &Table, query: RowQuery| {
+            let (rows, count) = stretch(table, &RowQuery { limit: 3, ..query });
+            (rows.iter().map(|row| full_text(&row.cells[0]).unwrap()).collect::<Vec<_>>().join(" "), count)
+        };
+        assert_eq!(
+            shown(&tree(), RowQuery { toggled: vec![0], ..RowQuery::default() }),
+            ("a b =b1".to_owned(), 3)
+        );
+        assert_eq!(shown(&tree(), RowQuery { offset: 3, ..RowQuery::default() }), ("b =b1".to_owned(), 5));
+        assert_eq!(
+            shown(&tree(), RowQuery { unfold: Unfold::Nothing, ..RowQuery::default() }),
+            ("a b".to_owned(), 2)
+        );
+
+        let rows = (0..100).map(|index| Row { depth: index % 2, ..Row::new(vec![index.to_string().into()]) });
+        let large = Table::new("", vec![Column::text("Name")], rows);
+        assert_eq!(shown(&large, RowQuery::default()), ("0 1 2".to_owned(), 51));
     }
 
     #[test]

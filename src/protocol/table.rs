@@ -130,11 +130,30 @@ pub struct Row {
     pub flag: Option<Tone>,
     /// In a tree, how far the row is indented under the rows before it.
     pub depth: u16,
+    /// The engine sets this on the rows of a tree that have others under them.
+    pub branch: Option<Branch>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Branch {
+    /// The row's position in the whole table, however that is sorted or filtered.
+    pub id: usize,
+    pub open: bool,
+}
+
+/// Which branches of a tree are open, before the user's own choices.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Unfold {
+    /// All of a small or filtered tree. Of a large one, the first branch all the way down.
+    #[default]
+    Usual,
+    All,
+    Nothing,
 }
 
 impl Row {
     pub fn new(cells: Vec<Cell>) -> Self {
-        Self { cells, link: None, flag: None, depth: 0 }
+        Self { cells, link: None, flag: None, depth: 0, branch: None }
     }
 
     pub fn linked(self, link: Link) -> Self {
@@ -177,6 +196,9 @@ pub struct RowQuery {
     pub filter: String,
     /// A column, and whether it falls. A tree sorts among siblings.
     pub sort: Option<(usize, bool)>,
+    pub unfold: Unfold,
+    /// The branches that the user has turned the other way.
+    pub toggled: Vec<usize>,
     pub offset: usize,
     pub limit: usize,
 }

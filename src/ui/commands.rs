@@ -11,6 +11,7 @@ use yew::Callback;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Group {
     Page,
+    Window,
     Timeline,
 }
 
@@ -58,13 +59,15 @@ commands! {
         CloseAll "Close all files" [];
         PreviousView "Previous view" [Plain "{"];
         NextView "Next view" [Plain "}"];
-        PreviousStep "Previous step" [Plain "K"];
-        NextStep "Next step" [Plain "J"];
-        WholeRun "Look at the whole run" [Plain "U"];
         CopyLink "Copy a link to this view" [];
         SwitchTheme "Switch between light and dark" [];
         Palette "Find a command" [ModShift "P", Plain ">"];
         Help "Show the keys" [Plain "?"];
+    }
+    Window {
+        PreviousStep "Previous step" [Plain "K"];
+        NextStep "Next step" [Plain "J"];
+        WholeRun "Look at the whole run" [Shift "U"];
     }
     Timeline {
         ZoomIn "Zoom in" [Place "W", Plain "+", Plain "="];

@@ -1,0 +1,23 @@
+//! All that surrounds a view.
+
+mod header;
+mod notices;
+mod palette;
+mod tabs;
+mod welcome;
+mod window_picker;
+
+use yew::prelude::*;
+
+pub use header::header;
+pub use notices::{Notice, Progress, notices};
+pub use palette::{Palette, help};
+pub use tabs::TabRow;
+pub use welcome::welcome;
+pub use window_picker::WindowPicker;
+
+use super::commands::Command;
+
+fn on_click(command: Command) -> Callback<MouseEvent> {
+    Callback::from(move |_| command.run())
+}

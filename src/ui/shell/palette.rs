@@ -1,0 +1,149 @@
+//! The palette and the help, both made from the table of commands.
+
+use yew::prelude::*;
+
+use crate::protocol::Tab;
+use crate::ui::commands::{Command, Group};
+use crate::ui::services::Services;
+use crate::ui::widgets::{Dialog, text, wrap};
+use crate::ui::{dom, place};
+
+const GESTURES: [(&str, &str); 5] = [
+    ("Zoom", "Ctrl+wheel, or pinch"),
+    ("Pan", "Shift+drag, or swipe"),
+    ("Select an event", "Click"),
+    ("Select an area", "Drag"),
+    ("Step through a chart's marks", "Arrows, then Enter"),
+];
+
+fn keys(command: Command) -> Html {
+    wrap("span", "keys", command.keys().iter().map(|key| text("kbd", "", &key.label())).collect())
+}
+
+pub fn help(on_close: Callback<()>) -> Html {
+    let line = |title: &str, how: Html| wrap("li", "", html! { <>{text("span", "", title)}{how}</> });
+    let section = |title: &str, lines: Html| {
+        wrap("section", "", html! { <>{text("h3", "", title)}{wrap("ul", "", lines)}</> })
+    };
+    let commands = |group: Group| -> Html {
+        let listed =
+            Command::ALL.iter().filter(|command| command.group() == group && !command.keys().is_empty());
+        listed.map(|&command| line(command.title(), keys(command))).collect()
+    };
+    let gestures = GESTURES.into_iter().map(|(title, how)| line(title, text("span", "muted", how))).collect();
+    html! {
+        <Dialog title="Keys" {on_close}>
+            <div class="help" tabindex="0" role="group" aria-label="Keys and gestures">
+                {section("Page", commands(Group::Page))}
+                {section("Window", commands(Group::Window))}
+                {section("Pointer and charts", gestures)}
+                {section("Timeline", commands(Group::Timeline))}
+            </div>
+        </Dialog>
+    }
+}
+
+/// How far apart the query's letters lie in `title`, if all are there in order. Lower is better.
+fn looseness(title: &str, query: &str) -> Option<usize> {
+    let (title, query) = (title.to_lowercase(), query.trim().to_lowercase());
+    if title.contains(&query) {
+        return Some(0);
+    }
+    let mut letters = title.chars();
+    let wanted = query.chars().filter(|letter| !letter.is_whitespace());
+    wanted.map(|letter| letters.position(|other| other == letter).map(|skipped| skipped + 1)).sum()
+}
+
+struct Entry {
+    title: String,
+    keys: Html,
+    run: Callback<()>,
+}
+
+#[derive(PartialEq, Properties)]
+pub struct PaletteProps {
+    pub services: Services,
+    pub tabs: Vec<Tab>,
+    pub on_close: Callback<()>,
+}
+
+fn entries(props: &PaletteProps, query: &str) -> Vec<Entry> {
+    let views = props.tabs.iter().map(|tab| {
+        let link = place::to_tab(tab, &props.tabs);
+        let run = props.services.navigate.reform(move |()| (link.clone(), false));
+        Entry { title: format!("Go to {}", tab.title), keys: Html::default(), run }
+    });
+    let available =
+        Command::ALL.iter().filter(|&&command| command.is_available() && command != Command::Palette);
+    let commands = available.map(|&command| Entry {
+        title: command.title().to_owned(),
+        keys: keys(command),
+        run: Callback::from(move |()| command.run()),
+    });
+    let mut entries: Vec<Entry> =
+        views.chain(commands).filter(|entry| looseness(&entry.title, query).is_some()).collect();
+    entries.sort_by_key(|entry| looseness(&entry.title, query));
+    entries
+}
+
+#[component]
+pub fn Palette(props: &PaletteProps) -> Html {
+    let state = use_state_eq(|| (String::new(), 0_usize));
+    let (query, chosen) = (*state).clone();
+    let entries = entries(props, &query);
+    use_effect_with(chosen, |chosen| {
+        if let Some(option) = dom::document().get_element_by_id(&format!("command-{chosen}")) {
+            dom::reveal(&option);
+        }
+    });
+    let on_close = props.on_close.clone();
+    let choose = Callback::from(move |run: Callback<()>| {
+        on_close.emit(());
+        // After the dialog has gone and given the focus back, so that a command can take it.
+        yew::platform::spawn_local(async move {
+            dom::sleep(0).await;
+            run.emit(());
+        });
+    });
+    let onkeydown = {
+        let (state, choose, query, count) =
+            (state.setter(), choose.clone(), query.clone(), entries.len().max(1));
+        let run = entries.get(chosen).map(|entry| entry.run.clone());
+        move |event: KeyboardEvent| {
+            match (event.key().as_str(), &run) {
+                ("ArrowDown", _) => state.set((query.clone(), (chosen + 1) % count)),
+                ("ArrowUp", _) => state.set((query.clone(), (chosen + count - 1) % count)),
+                ("Enter", Some(run)) => choose.emit(run.clone()),
+                _ => return,
+            }
+            event.prevent_default();
+        }
+    };
+    let is_empty = entries.is_empty();
+    let option = |(index, Entry { title, keys, run })| {
+        html! {
+            <li id={format!("command-{index}")} role="option" aria-selected={(index == chosen).to_string()} onclick={choose.reform(move |_| run.clone())}>
+                {text("span", "", &title)}{keys}
+            </li>
+        }
+    };
+    html! {
+        <Dialog title="Commands" on_close={&props.on_close}>
+            <input
+                type="text"
+                role="combobox"
+                aria-label="Find a command"
+                placeholder="Type to find a command or a view"
+                aria-expanded="true"
+                aria-controls="commands"
+                aria-activedescendant={(!is_empty).then(|| format!("command-{chosen}"))}
+                autocomplete="off"
+                value={query}
+                oninput={move |event: InputEvent| state.set((dom::value_of(&event), 0))}
+                {onkeydown}
+            />
+            <ul id="commands" class="palette" role="listbox" aria-label="Commands">{for entries.into_iter().enumerate().map(option)}</ul>
+            if is_empty { {text("p", "muted", "No command matches.")} }
+        </Dialog>
+    }
+}

@@ -1,0 +1,87 @@
+//! A table's geometry: its columns' widths, and which rows a scroll position shows.
+
+use std::ops::Range;
+
+use crate::protocol::{Cell, Column, Row, Table};
+
+/// A longer table scrolls by itself, and keeps each row to one line.
+pub const WINDOWED_PAST: usize = 24;
+/// As the stylesheet has it.
+const ROW_PIXELS: f64 = 28.0;
+/// Browsers cap an element's height, so a longer table gives each row off screen less room.
+const MOST_PIXELS: f64 = 8_000_000.0;
+/// Rows are asked for in steps of this many, three steps at a time.
+const STEP: usize = 24;
+/// The rows that fit in the tallest scroller.
+const ON_SCREEN: usize = 24;
+
+/// The rows around a scroll position.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub struct Stretch(usize);
+
+impl Stretch {
+    pub fn at(scroll_top: f64, rows: usize) -> Self {
+        let top_row = (scroll_top / pitch(rows)) as usize;
+        Self((top_row.min(rows) / STEP).saturating_sub(usize::from(pitch(rows) == ROW_PIXELS)))
+    }
+
+    pub fn rows(self) -> Range<usize> {
+        self.0 * STEP..(self.0 + 2) * STEP + ON_SCREEN
+    }
+}
+
+fn pitch(rows: usize) -> f64 {
+    ROW_PIXELS.min(MOST_PIXELS / rows.max(1) as f64)
+}
+
+/// The heights that stand in for the rows above and below those drawn.
+pub fn spacers(offset: usize, drawn: usize, rows: usize) -> (f64, f64) {
+    (offset as f64 * pitch(rows), rows.saturating_sub(offset + drawn) as f64 * pitch(rows))
+}
+
+/// Styles that fix the columns, so that they stay still as other rows scroll in.
+pub struct Widths {
+    pub table: String,
+    pub columns: Vec<String>,
+}
+
+/// In characters, padding included.
+fn natural_width(column: &Column, cells: impl Iterator<Item = Option<usize>>) -> usize {
+    let title = column.title.chars().count();
+    let longest_word = column.title.split(' ').map(|word| word.chars().count()).max().unwrap_or(0);
+    let title = if title > 14 { longest_word.max(title / 2 + 1) } else { title };
+    let least = if column.bar { 13 } else { 5 };
+    cells.flatten().max().unwrap_or(0).max(title).max(least) + 3
+}
+
+fn length(cell: &Cell, column: &Column) -> usize {
+    match cell {
+        Cell::Empty => 0,
+        Cell::Text(text) => text.chars().count(),
+        Cell::Name { short: text, .. } | Cell::Tag(text, _) => text.chars().count() + 2,
+        Cell::Number(value) => column.unit.map_or(8, |unit| unit.format(*value).chars().count()),
+        Cell::Spark(_) => 11,
+    }
+}
+
+/// Columns of long text share the room that the others leave.
+pub fn widths(table: &Table, rows: &[Row]) -> Widths {
+    const LONG: usize = 30;
+    let width = |(index, column): (usize, &Column)| match index {
+        0 if table.tree => 3 * LONG,
+        _ => natural_width(column, rows.iter().map(|row| Some(length(row.cells.get(index)?, column)))),
+    };
+    let widths: Vec<usize> = table.columns.iter().enumerate().map(width).collect();
+    let least: usize = widths.iter().map(|&width| width.min(LONG)).sum();
+    let is_filled = widths.iter().any(|&width| width > LONG);
+    Widths {
+        table: format!(
+            "min-width:{least}ch;{}",
+            if is_filled { String::new() } else { format!("max-width:{}ch", 2 * least) }
+        ),
+        columns: widths
+            .iter()
+            .map(|&width| if width > LONG { String::new() } else { format!("width:{width}ch") })
+            .collect(),
+    }
+}
