@@ -6,6 +6,8 @@ mod handoff;
 mod points;
 mod replay;
 mod sweep;
+#[cfg(test)]
+mod tests;
 mod typical;
 
 pub use points::{Place, Point, Points};
@@ -75,8 +77,39 @@ impl Dependencies {
         let time = self.points.time(trace, point);
         edges.iter().copied().max_by_key(|edge| {
             let source = self.points.time(trace, edge.from);
-            ((source + self.typical.delay(edge.kind)).min(time), !edge.inferred, source)
+            ((source + self.usual_delay(trace, *edge, point)).min(time), !edge.inferred, source)
         })
+    }
+
+    /// How long an edge takes when nothing else holds its target up.
+    fn usual_delay(&self, trace: &Trace, edge: Edge, to: Point) -> Nanos {
+        match (edge.kind, self.points.place(to)) {
+            (EdgeKind::Launch, Place::OpStart(op)) => {
+                let is_blocked = self.points.blocking_call(Point::at(edge.from.index() + 1)).is_some();
+                // A slow launch call, as when it loads a module, hands its kernel over near its end.
+                let call = trace[op].launch.filter(|_| !is_blocked).map(|call| trace.call_event(call).span());
+                let slow = call.filter(|call| call.end <= trace[op].start + self.typical.launch_call);
+                self.typical.launch.max(slow.unwrap_or_default().length() - self.typical.launch_call)
+            }
+            (EdgeKind::Blocked, _) => match self.points.blocking_call(to) {
+                Some(CallKind::KernelLaunch | CallKind::Fill) => self.typical.launch_call,
+                Some(CallKind::GraphLaunch) => self.typical.graph_launch_call,
+                _ => self.typical.blocked,
+            },
+            (kind, _) => self.typical.delay(kind),
+        }
+    }
+
+    /// The delay that an edge keeps when the graph is timed again: all of it if the edge arrived
+    /// last, and else no more than is usual, since the rest was spent waiting for another.
+    pub fn kept_delay(&self, trace: &Trace, edge: Edge, to: Point, is_last: bool) -> Nanos {
+        let since = |edge: &Edge| self.points.time(trace, to) - self.points.time(trace, edge.from);
+        match edge.kind {
+            _ if is_last => since(&edge),
+            // Until the operation before it has ended, an overlapped one is only waiting.
+            EdgeKind::Runs => self.edges_into(to).iter().map(since).min().unwrap_or_default(),
+            _ => since(&edge).min(self.usual_delay(trace, edge, to)),
+        }
     }
 
     /// Sorts points so that every edge goes forward, also among points with equal times.
@@ -90,10 +123,14 @@ impl Dependencies {
     }
 }
 
-/// For each operation, the one before it on its stream.
+/// For each operation, the last to end of those before it on its stream.
 fn stream_predecessors(trace: &Trace) -> IdVec<OpId, Option<OpId>> {
     let mut last: IdVec<StreamId, Option<OpId>> = vec![None; trace.streams.len()].into();
-    trace.ops.entries().map(|(id, op)| last[op.stream].replace(id)).collect()
+    let before = |(id, op): (OpId, &GpuOp)| match last[op.stream] {
+        Some(longer) if trace[longer].end > op.end => Some(longer),
+        _ => last[op.stream].replace(id),
+    };
+    trace.ops.entries().map(before).collect()
 }
 
 /// The edges that an operation has from its duration and its stream.

@@ -1,9 +1,13 @@
-//! The edges inside one launch of many operations.
+//! The edges inside one launch of many operations, which no profiler records.
+//!
+//! A node that starts as the one before it on its stream ends carries on a chain, and needs no
+//! other reason. Any other node waited for the last to end. The end of a chain that nothing
+//! followed at once is a short branch, and joins the rest at the first node that could be its join.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use super::{Edge, EdgeKind, EdgeList, Point};
+use super::{Edge, EdgeKind, EdgeList, Point, Typical};
 use crate::model::*;
 
 /// Joins wider than this keep only their latest branches, which bounds the edges of a node.
@@ -16,44 +20,70 @@ pub struct Ends {
     pub last: Vec<OpId>,
 }
 
-/// A node waits for the last node on each stream that had ended when it started. A wait that
-/// follows from another is left out, as is one that stream order gives already.
-pub fn join_nodes(
-    trace: &Trace,
-    nodes: &[OpId],
-    previous: &IdVec<OpId, Option<OpId>>,
-    edges: &mut EdgeList,
-) -> Ends {
-    let mut running: BinaryHeap<Reverse<(Nanos, OpId)>> = BinaryHeap::new();
-    let mut ended: Vec<OpId> = Vec::new();
-    let settle = |running: &mut BinaryHeap<Reverse<(Nanos, OpId)>>, ended: &mut Vec<OpId>, time: Nanos| {
-        while let Some(&Reverse((_, node))) = running.peek().filter(|next| next.0.0 <= time) {
-            running.pop();
-            ended.retain(|&earlier| {
-                trace[earlier].end > trace[node].start && trace[earlier].stream != trace[node].stream
-            });
-            if ended.len() == WIDEST_JOIN {
-                ended.remove(0);
-            }
-            ended.push(node);
+#[derive(Clone, Copy, Default)]
+struct Node {
+    /// The position of the one before it on its stream.
+    before: Option<usize>,
+    carries_on: bool,
+    is_carried_on: bool,
+    /// Its chain ends before another starts, so it only runs up to a join.
+    hands_over: bool,
+}
+
+fn chains(trace: &Trace, ops: &[OpId], promptly: Nanos) -> Vec<Node> {
+    let mut nodes = vec![Node::default(); ops.len()];
+    let mut latest: Map<StreamId, usize> = Map::default();
+    for (position, &op) in ops.iter().enumerate() {
+        let before = latest.insert(trace[op].stream, position);
+        nodes[position].before = before;
+        if let Some(before) = before.filter(|&before| trace[op].start - trace[ops[before]].end <= promptly) {
+            (nodes[position].carries_on, nodes[before].is_carried_on) = (true, true);
         }
-    };
-    let mut first = Vec::new();
-    for &node in nodes {
-        settle(&mut running, &mut ended, trace[node].start);
-        let follows_a_node =
-            previous[node].is_some_and(|previous| trace[previous].launch == trace[node].launch);
-        if ended.is_empty() && !follows_a_node {
-            first.push(node);
-        }
-        for &earlier in ended.iter().filter(|&&earlier| trace[earlier].stream != trace[node].stream) {
-            edges.push((
-                Point::start_of(node),
-                Edge { from: Point::end_of(earlier), kind: EdgeKind::Order, inferred: true },
-            ));
-        }
-        running.push(Reverse((trace[node].end, node)));
     }
-    settle(&mut running, &mut ended, Nanos::MAX);
-    Ends { first, last: ended }
+    let mut chain_ends: Vec<Nanos> = ops.iter().map(|&op| trace[op].end).collect();
+    let mut next_chain = None;
+    for (position, node) in nodes.iter_mut().enumerate().rev() {
+        node.hands_over = next_chain.is_some_and(|start| chain_ends[position] <= start);
+        match node.before.filter(|_| node.carries_on) {
+            Some(before) => chain_ends[before] = chain_ends[position],
+            None => next_chain = Some(trace[ops[position]].start),
+        }
+    }
+    nodes
+}
+
+/// `ops` are by start. Edges that stream order gives already are left out.
+pub fn join_nodes(trace: &Trace, ops: &[OpId], typical: &Typical, edges: &mut EdgeList) -> Ends {
+    let nodes = chains(trace, ops, typical.gap * 2 + Nanos::micros(1));
+    let mut running: BinaryHeap<Reverse<(Nanos, usize)>> = BinaryHeap::new();
+    let (mut first, mut loose, mut last_ended) = (Vec::new(), Vec::new(), None);
+    for (position, (&op, node)) in ops.iter().zip(&nodes).enumerate() {
+        while let Some(&Reverse((_, ended))) = running.peek().filter(|next| next.0.0 <= trace[op].start) {
+            running.pop();
+            last_ended = Some(ops[ended]);
+            loose.extend((!nodes[ended].is_carried_on).then_some(ops[ended]));
+        }
+        loose.drain(..loose.len().saturating_sub(WIDEST_JOIN));
+        let is_held_up = loose.last().zip(node.before).is_some_and(|(&branch, before)| {
+            trace[branch].end > trace[ops[before]].end
+                && trace[op].start - trace[branch].end >= typical.gap / 2
+        });
+        if !node.carries_on || is_held_up || (running.is_empty() && !node.hands_over) {
+            let last = last_ended.filter(|last| !node.carries_on && !loose.contains(last));
+            let awaited =
+                loose.drain(..).chain(last).filter(|&earlier| trace[earlier].stream != trace[op].stream);
+            edges.extend(awaited.map(|earlier| {
+                (
+                    Point::start_of(op),
+                    Edge { from: Point::end_of(earlier), kind: EdgeKind::Order, inferred: true },
+                )
+            }));
+        }
+        first.extend((last_ended.is_none() && node.before.is_none()).then_some(op));
+        running.push(Reverse((trace[op].end, position)));
+    }
+    let unfinished = running.into_sorted_vec().into_iter().rev().map(|Reverse((_, position))| position);
+    loose.extend(unfinished.filter(|&position| !nodes[position].is_carried_on).map(|position| ops[position]));
+    loose.drain(..loose.len().saturating_sub(WIDEST_JOIN));
+    Ends { first, last: loose }
 }

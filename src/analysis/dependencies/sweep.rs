@@ -16,6 +16,8 @@ const PROMPTLY: Nanos = Nanos::micros(100);
 const CLOCK_TOLERANCE: Nanos = Nanos::micros(20);
 /// An operation that starts this much later than it could have was waiting for something.
 const UNEXPLAINED: Nanos = Nanos::micros(30);
+/// With this many operations unfinished the driver's queue, of about a thousand, may be full.
+const FULL_QUEUE: usize = 500;
 
 pub struct Wait {
     pub call: CallId,
@@ -66,6 +68,8 @@ struct Sweep<'a> {
     last_nodes: Map<CallId, Vec<OpId>>,
     /// The stream of each record call that a sync record names, and the work before it there.
     events: Map<CallId, (StreamId, Vec<OpId>)>,
+    /// How many operations there have been so far. Those with no launch count from the start.
+    launched: usize,
     found: Found,
 }
 
@@ -94,6 +98,7 @@ pub fn sweep(trace: &Trace, links: &Links, previous: &IdVec<OpId, Option<OpId>>,
             .filter_map(|sync| sync.record)
             .map(|(call, stream)| (call, (stream, Vec::new())))
             .collect(),
+        launched: trace.ops.iter().filter(|op| op.launch.is_none()).count(),
         found: Found::default(),
     };
     let mut syncs = trace.syncs.iter().peekable();
@@ -129,9 +134,26 @@ impl Sweep<'_> {
                 (kind == CallKind::BlockingCopy || !wakes.is_empty()).then_some(wakes)
             }
             _ if kind.is_sync() && (record.is_some() || !is_inner()) => Some(self.sync_wakes(call, record)),
+            _ if self.links.is_launch(call) && !is_inner() => self.room_in_queue(call, typical),
             _ => None,
         };
         self.found.waits.extend(wakes.map(|wakes| Wait { call, wakes }));
+    }
+
+    /// A slow launch call with a long backlog was waiting for an operation to end and make room.
+    fn room_in_queue(&mut self, call: CallId, typical: &Typical) -> Option<Vec<Edge>> {
+        let (trace, event) = (self.trace, self.trace.call_event(call));
+        let usual = match trace[call].kind {
+            CallKind::GraphLaunch => typical.graph_launch_call + LONG_CALL,
+            _ => typical.launch_call,
+        };
+        if event.span().length() <= usual * 3 {
+            return None;
+        }
+        let launched_before = self.launched - self.links.ops_of(call).len();
+        let ended = self.by_end.partition_point(|&op| trace[op].end <= event.start);
+        let freed = self.ended_during(call).filter(|_| launched_before >= ended + FULL_QUEUE)?;
+        (event.end - trace[freed].end < usual + PROMPTLY).then(|| self.wakes(call, &[freed], true))
     }
 
     /// What must have ended for `op` to count as done: a replay finishes as a whole.
@@ -150,9 +172,10 @@ impl Sweep<'_> {
     fn launch(&mut self, call: CallId, typical: &Typical) {
         let (trace, ops) = (self.trace, self.links.ops_of(call));
         let thread = trace.call_event(call).thread();
+        self.launched += ops.len();
         let branches = ops.iter().any(|&op| trace[op].stream != trace[ops[0]].stream);
         let first = if branches {
-            let Ends { first, last } = replay::join_nodes(trace, ops, self.previous, &mut self.found.edges);
+            let Ends { first, last } = replay::join_nodes(trace, ops, typical, &mut self.found.edges);
             self.last_nodes.insert(call, last);
             first
         } else {

@@ -10,6 +10,9 @@ pub struct Typical {
     /// From a launch call's start to its operation's, on an idle stream.
     pub launch: Nanos,
     pub graph_launch: Nanos,
+    /// A launch call that finds room in the driver's queue.
+    pub launch_call: Nanos,
+    pub graph_launch_call: Nanos,
     /// Between two operations, the second already queued.
     pub gap: Nanos,
     /// From an operation's end to the return of a call that was waiting for it.
@@ -40,11 +43,18 @@ impl Typical {
                 _ => gaps.push(op.start - free_from),
             }
         }
-        // A launch's delay varies with the host, so only its floor is sure to have been needed.
-        let launch = estimate(launches, 0.1, Nanos::micros(100), Nanos::micros(5));
+        // Some of these launches also waited for an event, so the usual is below the median.
+        let launch = estimate(launches, 0.3, Nanos::micros(100), Nanos::micros(5));
+        let calls = |kind: CallKind| {
+            let sampled = trace.calls.iter().step_by((trace.calls.len() / MOST_SAMPLES) | 1);
+            sampled.filter(|call| call.kind == kind).map(|call| trace[call.event].span().length()).collect()
+        };
+        let launch_call = estimate(calls(CallKind::KernelLaunch), 0.3, Nanos::micros(50), Nanos::micros(5));
         Self {
             launch,
-            graph_launch: estimate(graph_launches, 0.1, Nanos::micros(100), launch),
+            graph_launch: estimate(graph_launches, 0.3, Nanos::micros(100), launch),
+            launch_call,
+            graph_launch_call: estimate(calls(CallKind::GraphLaunch), 0.3, Nanos::MAX, launch_call),
             gap: estimate(gaps, 0.5, Nanos::micros(20), Nanos::micros(1)),
             wake: Nanos::ZERO,
             blocked: Nanos::ZERO,
@@ -53,7 +63,7 @@ impl Typical {
 
     pub(super) fn measure_waits(&mut self, trace: &Trace, waits: &[Wait]) {
         let (mut wakes, mut unhindered) = (Vec::new(), Vec::new());
-        for wait in waits {
+        for wait in waits.iter().filter(|wait| trace[wait.call].kind.is_sync()) {
             let call = trace.call_event(wait.call);
             let end = |from: Point| trace[OpId::at(from.index() / 2)].end;
             match wait.wakes.iter().map(|edge| end(edge.from)).max() {

@@ -1,0 +1,133 @@
+//! What changes do to the delay of each edge.
+
+use super::Change;
+use super::model::{Arc, Model};
+use super::pace::{Pace, covered};
+use crate::analysis::dependencies::{EdgeKind, Place};
+use crate::analysis::intervals::Intervals;
+use crate::model::*;
+
+/// A wait this long is for work that the file lacks, and no change to the host shortens it.
+const UNKNOWN_WAIT: f64 = 1e6;
+/// The delay of an edge that is gone.
+const NEVER: f64 = f64::NEG_INFINITY;
+
+pub(super) struct Delays {
+    /// For the window's operations, counted from the first.
+    factors: Vec<f64>,
+    first_op: usize,
+    removed: Set<OpId>,
+    paces: IdVec<ThreadId, Pace>,
+    no_host: bool,
+    unsynced: Option<IdVec<ThreadId, Intervals>>,
+    changes_only_durations: bool,
+}
+
+impl Delays {
+    pub fn new(trace: &Trace, model: &Model, changes: &[Change]) -> Self {
+        let first_op = model.ops.first().map_or(0, |op| op.index());
+        let mut factors = vec![1.0; model.ops.last().map_or(0, |op| op.index() + 1) - first_op];
+        let mut scale = |ops: &[OpId], factor: f64| {
+            for op in ops {
+                if let Some(own) = factors.get_mut(op.index().wrapping_sub(first_op)) {
+                    *own *= factor;
+                }
+            }
+        };
+        let (mut removed, mut host, mut syncs, mut no_host) = (Set::default(), Vec::new(), Vec::new(), false);
+        for change in changes {
+            match change {
+                Change::Ops(ops, factor) => scale(ops, *factor),
+                Change::Remove(ops) => {
+                    scale(ops, 0.0);
+                    removed.extend(ops);
+                    let calls =
+                        ops.iter().filter(|&&op| !trace.is_replayed(op)).filter_map(|&op| trace[op].launch);
+                    host.push((covered(trace, &Vec::from_iter(calls.map(|call| trace[call].event))), 0.0));
+                }
+                Change::Host(events, factor) => host.push((covered(trace, events), *factor)),
+                Change::NoHost => no_host = true,
+                Change::DropSyncs(events) => syncs.extend(events),
+            }
+        }
+        let pace =
+            |thread: ThreadId| Pace::new(host.iter().map(|(covered, factor)| (&covered[thread], *factor)));
+        Self {
+            factors,
+            first_op,
+            removed,
+            paces: trace.threads.ids().map(pace).collect(),
+            no_host,
+            unsynced: (!syncs.is_empty()).then(|| covered(trace, &syncs)),
+            changes_only_durations: changes.iter().all(|change| matches!(change, Change::Ops(..))),
+        }
+    }
+
+    pub fn factor(&self, op: OpId) -> f64 {
+        self.factors.get(op.index().wrapping_sub(self.first_op)).copied().unwrap_or(1.0)
+    }
+
+    /// The nanoseconds that a thread's recorded work in `span` would take.
+    pub fn host(&self, thread: ThreadId, span: Span) -> f64 {
+        if self.no_host { 0.0 } else { self.paces[thread].length(span) }
+    }
+
+    /// The delay of an arc into `node`.
+    #[inline]
+    pub fn of(&self, trace: &Trace, model: &Model, arc: &Arc, node: usize) -> f64 {
+        match arc.op {
+            Some(op) if arc.is_running && self.changes_only_durations => arc.delay * self.factor(op),
+            _ if self.changes_only_durations => arc.delay,
+            _ => self.with_host_changes(trace, model, arc, node),
+        }
+    }
+
+    fn with_host_changes(&self, trace: &Trace, model: &Model, arc: &Arc, node: usize) -> f64 {
+        let Some(edge) = arc.edge else { return arc.delay };
+        let (points, typical) = (&model.dependencies.points, &model.dependencies.typical);
+        let is_dropped = || {
+            let target = model.point_of(node).map(|point| points.place(point));
+            let (Some(unsynced), Some(Place::Host(thread, time))) = (&self.unsynced, target) else {
+                return false;
+            };
+            unsynced[thread].within(Span::new(time - Nanos(1), time)).next().is_some()
+        };
+        match (edge.kind, arc.op, points.place(edge.from)) {
+            (EdgeKind::Wake, ..) if is_dropped() => NEVER,
+            (EdgeKind::Blocked, ..) if is_dropped() => 0.0,
+            (_, Some(op), _) if arc.is_running => arc.delay * self.factor(op),
+            (_, Some(op), _) if self.removed.contains(&op) && arc.delay < UNKNOWN_WAIT => 0.0,
+            (EdgeKind::Launch | EdgeKind::GraphLaunch, Some(op), _) => {
+                self.launch(trace, model, arc, op, edge.kind)
+            }
+            (EdgeKind::Order, Some(op), _) if !trace.is_replayed(op) => self.settled(arc.delay, typical.gap),
+            (EdgeKind::Wake, ..) => self.settled(arc.delay, typical.wake),
+            (EdgeKind::Blocked, ..) => self.settled(arc.delay, Nanos::ZERO),
+            (EdgeKind::Host, _, Place::Host(thread, _)) => self.host(thread, model.stretch(trace, arc)),
+            (EdgeKind::Handoff | EdgeKind::Idle, ..) if self.no_host => 0.0,
+            _ => arc.delay,
+        }
+    }
+
+    /// With no host in the way, a delay is no longer than usual.
+    fn settled(&self, delay: f64, usual: Nanos) -> f64 {
+        if self.no_host && delay < UNKNOWN_WAIT { delay.min(usual.as_f64()) } else { delay }
+    }
+
+    /// What a launch takes beyond the usual is the host's time, for as long as its call lasts.
+    fn launch(&self, trace: &Trace, model: &Model, arc: &Arc, op: OpId, kind: EdgeKind) -> f64 {
+        let (stretch, usual) = (model.stretch(trace, arc), model.dependencies.typical.delay(kind));
+        let may_wait =
+            |call: &CallId| matches!(trace[*call].kind, CallKind::AsyncCopy | CallKind::BlockingCopy);
+        let call = trace[op].launch.filter(|call| !may_wait(call)).map(|call| trace.call_event(call));
+        let slow = call.and_then(|call| {
+            Some((call.thread(), call.span().overlap(Span::new(stretch.start + usual, stretch.end))?))
+        });
+        match slow {
+            Some((thread, slow)) => {
+                self.settled(arc.delay - slow.length().as_f64(), usual) + self.host(thread, slow)
+            }
+            None => self.settled(arc.delay, usual),
+        }
+    }
+}

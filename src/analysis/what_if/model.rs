@@ -1,0 +1,240 @@
+//! One window's part of the dependency graph, in an order that one pass can time.
+
+use std::cell::RefCell;
+use std::ops::Range;
+use std::rc::Rc;
+
+use super::Change;
+use super::delays::Delays;
+use crate::analysis::dependencies::{Dependencies, Edge, EdgeKind, Place, Point};
+use crate::analysis::steps::Steps;
+use crate::analysis::window::{Anchor, Window};
+use crate::analysis::{Derived, Run};
+use crate::model::*;
+
+/// The node that stands for everything up to the window's start, which no change moves.
+pub(super) const ORIGIN: usize = 0;
+
+/// An edge, cut to the window.
+#[derive(Clone, Copy)]
+pub(super) struct Arc {
+    /// Nanoseconds. Whole numbers are exact in a float for a hundred days.
+    pub delay: f64,
+    pub from: u32,
+    /// `None` when nothing recorded explains the delay.
+    pub edge: Option<Edge>,
+    /// The operation that runs along it, or else the one whose start it leads to.
+    pub op: Option<OpId>,
+    pub is_running: bool,
+}
+
+/// Nodes are the origin, then the points in the window in order, then the window's end.
+pub struct Model {
+    pub span: Span,
+    pub(super) dependencies: Rc<Dependencies>,
+    /// The point of each node but the first and the last.
+    points: Vec<Point>,
+    nodes: IdVec<Point, u32>,
+    /// By target; for each, first the one that arrived last.
+    pub(super) arcs: Vec<Arc>,
+    /// Where each node's arcs end.
+    arc_ends: Vec<u32>,
+    /// The operations that run in the window.
+    pub ops: Vec<OpId>,
+    /// The marker's end, or the end of a dragged span: what ends the window, operations apart.
+    pub(super) cut: Option<(Anchor, Nanos)>,
+}
+
+/// What tells one window from another.
+type Key = (Span, Span, bool, usize);
+
+#[derive(Default)]
+struct Latest(RefCell<Option<(Key, Rc<Model>)>>);
+
+impl Derived for Latest {
+    fn derive(_: &Run) -> Self {
+        Self::default()
+    }
+}
+
+fn cut_of(run: &Run, window: &Window) -> Option<(Anchor, Nanos)> {
+    let (trace, end) = (&run.trace, window.launched.end);
+    let marker = || {
+        let step = run.get::<Steps>().list.iter().find(|step| step.host.end == end).map(|step| step.thread);
+        let is_marker = |event: &&HostEvent| event.kind() == HostKind::Range && event.end == end;
+        step.or_else(|| trace.host.iter().find(is_marker).map(HostEvent::thread))
+    };
+    match window.anchor? {
+        Anchor::Op(_) if window.is_whole => None,
+        Anchor::Op(op) if trace[op].end == window.span.end && end < window.span.end => {
+            marker().map(|thread| (Anchor::Host(thread, end), end))
+        }
+        anchor => Some((anchor, window.span.end)),
+    }
+}
+
+impl Model {
+    /// The latest is kept, since a slider asks for the same one again and again.
+    pub fn of(run: &Run, window: &Window) -> Rc<Self> {
+        let (latest, key) =
+            (run.get::<Latest>(), (window.span, window.launched, window.is_whole, window.ops.len()));
+        let known = latest.0.take().filter(|known| known.0 == key);
+        let model = known.map_or_else(|| Rc::new(Self::new(run, window)), |known| known.1);
+        latest.0.replace(Some((key, model.clone())));
+        model
+    }
+
+    fn new(run: &Run, window: &Window) -> Self {
+        let (trace, dependencies, span) = (&run.trace, run.get::<Dependencies>(), window.span);
+        let keys =
+            (0..dependencies.points.len()).map(|point| dependencies.order_key(trace, Point::at(point)));
+        let mut keys: Vec<_> = keys.filter(|key| span.start < key.0 && key.0 <= span.end).collect();
+        keys.sort();
+        let runs_in_window = |op: &GpuOp| op.start <= span.end && op.end > span.start;
+        let mut model = Self {
+            span,
+            points: Vec::with_capacity(keys.len()),
+            nodes: vec![ORIGIN as u32; dependencies.points.len()].into(),
+            arcs: Vec::with_capacity(keys.len() * 5 / 4),
+            arc_ends: vec![0],
+            ops: trace.ops.entries().filter(|(_, op)| runs_in_window(op)).map(|(id, _)| id).collect(),
+            cut: cut_of(run, window),
+            dependencies: dependencies.clone(),
+        };
+        for (time, _, point) in keys {
+            let last = dependencies.last_edge(trace, point);
+            model.add(trace, last, point, time);
+            for &edge in dependencies.edges_into(point).iter().filter(|&&edge| Some(edge) != last) {
+                let source = dependencies.points.time(trace, edge.from);
+                model.add(
+                    trace,
+                    Some(edge),
+                    point,
+                    source + dependencies.kept_delay(trace, edge, point, false),
+                );
+            }
+            model.points.push(point);
+            model.nodes[point] = model.points.len() as u32;
+            model.arc_ends.push(model.arcs.len() as u32);
+        }
+        model.add_end(trace, window);
+        model
+    }
+
+    /// An arc along `edge` that reaches `to` at `arrival` when nothing is changed.
+    fn add(&mut self, trace: &Trace, edge: Option<Edge>, to: Point, arrival: Nanos) {
+        let points = &self.dependencies.points;
+        let from = edge.map_or(ORIGIN, |edge| self.nodes[edge.from] as usize);
+        let (op, is_running) = match (edge.map(|edge| points.place(edge.from)), points.place(to)) {
+            (_, Place::OpEnd(op)) | (Some(Place::OpStart(op)), _) => (Some(op), true),
+            (_, Place::OpStart(op)) => (Some(op), false),
+            _ => (None, false),
+        };
+        let delay = (arrival - self.recorded(trace, from)).max(Nanos::ZERO).as_f64();
+        self.arcs.push(Arc { delay, from: from as u32, edge, op, is_running });
+    }
+
+    /// The window ends when its operations have, and the path has come as far as the cut.
+    fn add_end(&mut self, trace: &Trace, window: &Window) {
+        let dependencies = self.dependencies.clone();
+        let (time, first) = (|point: Point| dependencies.points.time(trace, point), self.arcs.len());
+        let beyond = self.cut.and_then(|(anchor, _)| match anchor {
+            Anchor::Op(op) => Some(Point::end_of(op)),
+            Anchor::Host(thread, time) => dependencies.points.at_or_after(thread, time),
+        });
+        if let Some(((_, cut), mut point)) = self.cut.zip(beyond) {
+            let mut edge = dependencies.last_edge(trace, point);
+            while let Some(later) = edge.filter(|edge| time(edge.from) > cut) {
+                (point, edge) = (later.from, dependencies.last_edge(trace, later.from));
+            }
+            match time(point) == cut {
+                true => self.add_instant(point),
+                false => self.add(trace, edge, point, cut),
+            }
+        }
+        // An operation that its stream's next one follows cannot be the last to end.
+        let mut is_followed = vec![false; self.len()];
+        for &op in window.ops.iter().filter(|&&op| trace[op].end <= self.span.end) {
+            let orders = dependencies
+                .edges_into(Point::start_of(op))
+                .iter()
+                .filter(|edge| edge.kind == EdgeKind::Order);
+            orders.for_each(|edge| is_followed[self.nodes[edge.from] as usize] = true);
+        }
+        for end in window.ops.iter().rev().map(|&op| Point::end_of(op)) {
+            if self.node_of(end).is_some_and(|node| !is_followed[node]) {
+                self.add_instant(end);
+            }
+        }
+        if self.arcs.len() == first {
+            let delay = self.span.length().as_f64();
+            self.arcs.push(Arc { delay, from: ORIGIN as u32, edge: None, op: None, is_running: false });
+        }
+        self.arc_ends.push(self.arcs.len() as u32);
+    }
+
+    fn add_instant(&mut self, from: Point) {
+        self.arcs.push(Arc { delay: 0.0, from: self.nodes[from], edge: None, op: None, is_running: false });
+    }
+
+    /// How many nodes there are.
+    pub(super) fn len(&self) -> usize {
+        self.points.len() + 2
+    }
+
+    pub(super) fn node_of(&self, point: Point) -> Option<usize> {
+        Some(self.nodes[point] as usize).filter(|&node| node != ORIGIN)
+    }
+
+    pub(super) fn point_of(&self, node: usize) -> Option<Point> {
+        self.points.get(node.checked_sub(1)?).copied()
+    }
+
+    pub(super) fn arcs_into(&self, node: usize) -> Range<usize> {
+        self.arc_ends[node - 1] as usize..self.arc_ends[node] as usize
+    }
+
+    pub(super) fn recorded(&self, trace: &Trace, node: usize) -> Nanos {
+        self.point_of(node).map_or(self.span.start, |point| self.dependencies.points.time(trace, point))
+    }
+
+    /// The recorded time that an arc stands for.
+    pub(super) fn stretch(&self, trace: &Trace, arc: &Arc) -> Span {
+        let start = self.recorded(trace, arc.from as usize);
+        Span::new(start, start + Nanos::round(arc.delay))
+    }
+
+    /// Each node's time since the window's start.
+    pub(super) fn times(&self, delay: impl Fn(&Arc, usize) -> f64) -> Vec<f64> {
+        let mut times = Vec::with_capacity(self.len());
+        times.push(0.0);
+        for node in 1..self.len() {
+            let mut latest = 0.0;
+            for arc in &self.arcs[self.arcs_into(node)] {
+                let arrival = times[arc.from as usize] + delay(arc, node);
+                latest = if arrival > latest { arrival } else { latest };
+            }
+            times.push(latest);
+        }
+        times
+    }
+
+    /// How much shorter the window would be. Negative when it would be longer.
+    pub fn gain(&self, run: &Run, changes: &[Change]) -> Nanos {
+        let delays = Delays::new(&run.trace, self, changes);
+        let times = self.times(|arc, node| delays.of(&run.trace, self, arc, node));
+        self.span.length() - Nanos::round(times[self.len() - 1])
+    }
+
+    /// The host events that overlap the window, of every thread in turn.
+    pub(super) fn host_events<'a>(&self, trace: &'a Trace) -> impl Iterator<Item = HostId> + use<'a> {
+        let span = self.span;
+        trace.threads.ids().filter(|&thread| !trace[thread].aside).flat_map(move |thread| {
+            let open = trace.innermost_at(thread, span.start);
+            let open = std::iter::successors(open, |&inner| trace[inner].parent);
+            open.chain(
+                (trace.first_after(thread, span.start)..trace.first_after(thread, span.end)).map(HostId::at),
+            )
+        })
+    }
+}

@@ -1,0 +1,126 @@
+//! The changes worth trying, and what each would gain.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use super::{Change, Lever, Model, Wish};
+use crate::analysis::Run;
+use crate::analysis::classes::Classes;
+use crate::analysis::path::{Cause, Contributor, Who};
+use crate::analysis::steps::MarkedSteps;
+use crate::model::*;
+
+/// How many nodes may be timed for one table or chart. On a huge window fewer changes are tried.
+const EFFORT: usize = 24_000_000;
+const SPEED_UPS: [f64; 9] = [1.25, 1.5, 2.0, 3.0, 4.0, 6.0, 8.0, 12.0, 16.0];
+
+pub struct Opportunity {
+    pub wish: Wish,
+    /// Its own time in the window, whether on the path or not.
+    pub time: Option<Nanos>,
+    /// The gain from making it twice as fast, where that has a meaning.
+    pub halved: Option<Nanos>,
+    pub free: Nanos,
+}
+
+/// The kernels and host events with most time on the path, at their recorded speed.
+pub fn leading_wishes<'a>(run: &'a Run, contributors: &'a [Contributor]) -> impl Iterator<Item = Wish> + 'a {
+    let trace = &run.trace;
+    // A step's marker holds all the host's time, and names nothing that could be made faster.
+    let markers: Set<String> = run.get::<MarkedSteps>().list.iter().map(|step| step.label.clone()).collect();
+    contributors.iter().filter_map(move |contributor| match (contributor.who, contributor.longest.1) {
+        (Who::Op(name), _) => Some(Wish::kernel(&trace[name], 1.0)),
+        (Who::Host(name), _) if contributor.cause == Cause::Host && !markers.contains(&trace[name]) => {
+            (!CallKind::of(&trace[name]).is_sync()).then(|| Wish::host(&trace[name], 1.0))
+        }
+        _ => None,
+    })
+}
+
+/// The keys with the most GPU time in the window, the largest first.
+fn largest<Key: Ord + Copy>(trace: &Trace, model: &Model, key: impl Fn(OpId) -> Key) -> Vec<Key> {
+    let mut totals: BTreeMap<Key, Nanos> = BTreeMap::new();
+    model.ops.iter().for_each(|&op| *totals.entry(key(op)).or_default() += trace[op].duration());
+    let mut totals: Vec<(Key, Nanos)> = totals.into_iter().collect();
+    totals.sort_by_key(|&(_, total)| Reverse(total));
+    totals.into_iter().map(|(key, _)| key).collect()
+}
+
+/// Takes turns among kinds of change, so that a short list has the first of each.
+fn candidates(run: &Run, model: &Model, contributors: &[Contributor]) -> Vec<Wish> {
+    let (trace, classes) = (&run.trace, run.get::<Classes>());
+    let leading = |lever: Lever, count: usize| {
+        leading_wishes(run, contributors).filter(|wish| wish.lever == lever).take(count).collect::<Vec<_>>()
+    };
+    let calls = &trace.calls.as_slice()
+        [trace.calls.partition_point(|call| trace[call.event].start < model.span.start)..];
+    let calls = calls.iter().take_while(|call| trace[call.event].start < model.span.end);
+    let mut syncs: Vec<Sym> =
+        calls.filter(|call| call.kind.is_sync()).map(|call| trace[call.event].name).collect();
+    syncs.sort_unstable();
+    syncs.dedup();
+    let names = largest(trace, model, |op| trace[op].name).into_iter().take(8);
+    let lists = [
+        vec![Wish::no_host()],
+        leading(Lever::Kernels, 8),
+        largest(trace, model, |op| classes.of(op)).into_iter().map(|class| Wish::class(class, 1.0)).collect(),
+        leading(Lever::Host, 6),
+        names.map(|name| Wish::kernel(&trace[name], 1.0)).collect(),
+        syncs.into_iter().take(3).map(|name| Wish::drop_sync(&trace[name])).collect(),
+    ];
+    let mut wishes = Vec::new();
+    for turn in 0..lists.iter().map(Vec::len).max().unwrap_or(0) {
+        for wish in lists.iter().filter_map(|list| list.get(turn)) {
+            if !wishes.contains(wish) {
+                wishes.push(wish.clone());
+            }
+        }
+    }
+    wishes
+}
+
+fn own_time(trace: &Trace, model: &Model, change: &Change) -> Option<Nanos> {
+    match change {
+        Change::Ops(ops, _) => {
+            Some(ops.iter().filter_map(|&op| trace[op].span().overlap(model.span)).map(Span::length).sum())
+        }
+        Change::Host(events, _) => Some(
+            super::pace::covered(trace, events).iter().map(|covered| covered.total_within(model.span)).sum(),
+        ),
+        _ => None,
+    }
+}
+
+/// By falling gain when free. `contributors` are those of the window's recorded path.
+pub fn opportunities(run: &Run, model: &Model, contributors: &[Contributor]) -> Vec<Opportunity> {
+    let assess = |wish: Wish| {
+        let change = [wish.change(run, model).ok()?.with_factor(0.0)];
+        let (time, free) = (own_time(&run.trace, model, &change[0]), model.gain(run, &change));
+        let halved = match free {
+            _ if !wish.lever.has_factor() => None,
+            Nanos::ZERO => Some(Nanos::ZERO),
+            _ => Some(model.gain(run, &change.map(|change| change.with_factor(0.5)))),
+        };
+        let factor = if halved.is_some() { 0.5 } else { 0.0 };
+        Some(Opportunity { wish: Wish { factor, ..wish }, time, halved, free })
+    };
+    let affordable = (EFFORT / (2 * model.len())).max(6);
+    let mut found: Vec<Opportunity> =
+        candidates(run, model, contributors).into_iter().take(affordable).filter_map(assess).collect();
+    found.sort_by_key(|found| (Reverse(found.free), Reverse(found.time)));
+    found
+}
+
+/// The gain at each speed-up of the change at `varied`, the others staying as they are.
+pub fn curve(run: &Run, model: &Model, changes: &[Change], varied: usize) -> Vec<(f64, Nanos)> {
+    let mut changes = changes.to_vec();
+    let mut change = changes.swap_remove(varied);
+    let stride = if model.len() * SPEED_UPS.len() * 8 > EFFORT { 2 } else { 1 };
+    let mut points = Vec::new();
+    for speed_up in [1.0].into_iter().chain(SPEED_UPS.into_iter().step_by(stride)) {
+        changes.push(change.with_factor(1.0 / speed_up));
+        points.push((speed_up, model.gain(run, &changes)));
+        change = changes.swap_remove(changes.len() - 1);
+    }
+    points
+}

@@ -1,0 +1,203 @@
+//! The times, the steps and the critical path that some changes would give.
+
+use std::cmp::Reverse;
+use std::iter::successors;
+use std::rc::Rc;
+
+use super::delays::Delays;
+use super::model::{Arc, ORIGIN};
+use super::{Change, Model};
+use crate::analysis::Run;
+use crate::analysis::dependencies::{Edge, EdgeKind, Place, Point};
+use crate::analysis::path::{Path, Timing, Who};
+use crate::analysis::steps::{StepId, Steps};
+use crate::analysis::window::{Anchor, Window};
+use crate::model::*;
+
+pub struct Prediction {
+    model: Rc<Model>,
+    delays: Delays,
+    times: Vec<f64>,
+    /// Its window starts where the recorded one does.
+    pub path: Path,
+}
+
+/// A step's length runs from the end of the step before, so that steps add up even when they overlap.
+pub struct StepChange {
+    pub step: StepId,
+    pub before: Nanos,
+    pub after: Nanos,
+}
+
+struct Predicted<'a>(&'a Trace, &'a Prediction);
+
+impl Timing for Predicted<'_> {
+    fn time(&self, point: Point) -> Nanos {
+        self.1.time(point, self.1.model.dependencies.points.time(self.0, point))
+    }
+
+    fn last_edge(&self, point: Point) -> Option<Edge> {
+        match self.1.model.node_of(point) {
+            Some(node) => self.1.last_arc(self.0, node)?.edge,
+            None => self.1.model.dependencies.last_edge(self.0, point),
+        }
+    }
+}
+
+impl Prediction {
+    pub fn new(run: &Run, model: Rc<Model>, changes: &[Change]) -> Self {
+        let trace = &run.trace;
+        let delays = Delays::new(trace, &model, changes);
+        let times = model.times(|arc, node| delays.of(trace, &model, arc, node));
+        let mut prediction = Self { model, delays, times, path: Path::default() };
+        let (model, end) = (&prediction.model, prediction.model.len() - 1);
+        let last = prediction.last_arc(trace, end).filter(|arc| arc.edge.is_none());
+        let anchor = match last
+            .and_then(|arc| model.point_of(arc.from as usize))
+            .map(|at| model.dependencies.points.place(at))
+        {
+            Some(Place::OpEnd(op)) => Some(Anchor::Op(op)),
+            _ => model.cut.map(|cut| cut.0).or(model.ops.last().copied().map(Anchor::Op)),
+        };
+        let window = Span::new(model.span.start, prediction.at(end));
+        prediction.path = Path::walk(run, window, anchor, &Predicted(trace, &prediction));
+        prediction
+    }
+
+    pub fn before(&self) -> Nanos {
+        self.model.span.length()
+    }
+
+    pub fn after(&self) -> Nanos {
+        self.at(self.model.len() - 1) - self.model.span.start
+    }
+
+    fn at(&self, node: usize) -> Nanos {
+        self.model.span.start + Nanos::round(self.times[node])
+    }
+
+    /// What comes before the window stays, and what comes after it moves with its end.
+    fn time(&self, point: Point, recorded: Nanos) -> Nanos {
+        match self.model.node_of(point) {
+            Some(node) => self.at(node),
+            None if recorded <= self.model.span.start => recorded,
+            None => recorded + self.after() - self.before(),
+        }
+    }
+
+    fn last_arc(&self, trace: &Trace, node: usize) -> Option<&Arc> {
+        let arrival =
+            |arc: &Arc| self.times[arc.from as usize] + self.delays.of(trace, &self.model, arc, node);
+        self.model.arcs[self.model.arcs_into(node)].iter().find(|arc| arrival(arc) >= self.times[node])
+    }
+
+    pub fn op_span(&self, trace: &Trace, op: OpId) -> Span {
+        let (recorded, window) = (trace[op].span(), self.model.span);
+        let start = self.time(Point::start_of(op), recorded.start);
+        match recorded.end > window.end && recorded.start > window.start {
+            true => {
+                Span::new(start, start + Nanos::round(recorded.length().as_f64() * self.delays.factor(op)))
+            }
+            false => Span::new(start, self.time(Point::end_of(op), recorded.end)),
+        }
+    }
+
+    /// When a thread would reach what it was doing at `time`. A later `time` never gives an earlier one.
+    pub fn host_time(&self, thread: ThreadId, time: Nanos) -> Nanos {
+        let (model, points) = (&self.model, &self.model.dependencies.points);
+        if time <= model.span.start {
+            return time;
+        }
+        let known = |point: Option<Point>| match points.place(point?) {
+            Place::Host(_, recorded) => Some((recorded, self.at(model.node_of(point?)?))),
+            _ => None,
+        };
+        let (left, from) = known(points.at_or_before(thread, time.min(model.span.end)))
+            .unwrap_or((model.span.start, model.span.start));
+        let next = points.at_or_after(thread, left + Nanos(1));
+        let waits = next.is_some_and(|next| points.blocking_call(next).is_some());
+        let work = |until: Nanos| self.delays.host(thread, Span::new(left, until));
+        match known(next) {
+            Some((right, until)) => {
+                let done = match waits || work(right) == 0.0 {
+                    true => (time - left).share_of(right - left),
+                    false => work(time) / work(right),
+                };
+                from + Nanos::round((until - from).as_f64() * done.min(1.0))
+            }
+            None if waits => from.max(time + self.after() - self.before()),
+            None => from + Nanos::round(work(time)),
+        }
+    }
+
+    /// The arcs of the new path, from its end back, each with its target.
+    fn chain<'a>(&'a self, trace: &'a Trace) -> impl Iterator<Item = (&'a Arc, usize)> {
+        let into =
+            |node: usize| Some((self.last_arc(trace, Some(node).filter(|&node| node != ORIGIN)?)?, node));
+        successors(into(self.model.len() - 1), move |(arc, _)| into(arc.from as usize))
+    }
+
+    /// How many of the new path's edges between operations and threads are inferred, and how many there are.
+    pub fn inferred_edges(&self, trace: &Trace) -> (usize, usize) {
+        let edges = self.chain(trace).filter_map(|(arc, _)| arc.edge);
+        let between =
+            edges.filter(|edge| !matches!(edge.kind, EdgeKind::Runs | EdgeKind::Host | EdgeKind::Blocked));
+        between.fold((0, 0), |(inferred, all), edge| (inferred + usize::from(edge.inferred), all + 1))
+    }
+
+    /// The kernels and host events on the new path, by falling time there, each with one example.
+    pub fn contributors(&self, trace: &Trace) -> Vec<(Who, Nanos, EventRef)> {
+        let mut found: Map<Who, (f64, EventRef)> = Map::default();
+        let mut add =
+            |who: Who, time: f64, example: EventRef| found.entry(who).or_insert((0.0, example)).0 += time;
+        for (arc, node) in self.chain(trace) {
+            match (arc.op, arc.edge.map(|edge| (edge.kind, self.model.dependencies.points.place(edge.from))))
+            {
+                (Some(op), _) if arc.is_running => {
+                    add(
+                        Who::Op(trace[op].name),
+                        self.delays.of(trace, &self.model, arc, node),
+                        EventRef::Op(op),
+                    );
+                }
+                (_, Some((EdgeKind::Host, Place::Host(thread, _)))) => {
+                    let pieces = trace.self_times(thread, self.model.stretch(trace, arc));
+                    for (span, event) in pieces.filter_map(|(span, event)| Some((span, event?))) {
+                        add(
+                            Who::Host(trace[event].name),
+                            self.delays.host(thread, span),
+                            EventRef::Host(event),
+                        );
+                    }
+                }
+                _ => {}
+            }
+        }
+        let found = found.into_iter().map(|(who, (time, example))| (who, Nanos::round(time), example));
+        let mut found: Vec<_> = found.filter(|found| found.1 > Nanos::ZERO).collect();
+        found.sort_unstable_by_key(|&(who, time, _)| (Reverse(time), who));
+        found
+    }
+
+    /// The steps that start in `window`.
+    pub fn steps(&self, run: &Run, window: &Window) -> Vec<StepChange> {
+        let (trace, steps) = (&run.trace, run.get::<Steps>());
+        let mut reached: Map<ProcessId, (Nanos, Nanos)> = Map::default();
+        let change = |id: StepId| {
+            let step = &steps.list[id];
+            let marker_end = self.host_time(step.thread, step.host.end);
+            let end =
+                steps.ops_of(id).iter().map(|&op| self.op_span(trace, op).end).fold(marker_end, Nanos::max);
+            // The last marker may outlast the window, which ends with the GPU's work.
+            let ends = match step.window().end > window.span.end {
+                true => (window.span.end, self.path.window.end),
+                false => (step.window().end, end.min(self.path.window.end)),
+            };
+            let first = (step.host.start, self.host_time(step.thread, step.host.start));
+            let reached = reached.entry(step.process).or_insert(first);
+            let from = std::mem::replace(reached, (reached.0.max(ends.0), reached.1.max(ends.1)));
+            StepChange { step: id, before: reached.0 - from.0, after: reached.1 - from.1 }
+        };
+        window.steps(&steps).filter(|&id| steps.list[id].host.start < window.span.end).map(change).collect()
+    }
+}

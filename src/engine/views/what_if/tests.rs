@@ -1,0 +1,151 @@
+use serde_json::Value;
+
+use crate::analysis::statistics::median;
+use crate::engine::{Engine, Failure};
+use crate::protocol::Block;
+use crate::simulator;
+use crate::testing::{ask, corpus, engine, fixture};
+
+fn opened(path: &std::path::Path) -> Engine {
+    engine([("trace", std::fs::read(path).unwrap())])
+}
+
+fn data(engine: &mut Engine, options: &[(&str, &str)]) -> Value {
+    let answer = ask(engine, "what-if", options).unwrap();
+    assert_eq!(answer.failure, None);
+    answer.data
+}
+
+fn after(engine: &mut Engine, options: &[(&str, &str)]) -> f64 {
+    data(engine, options)["after_ns"].as_f64().unwrap()
+}
+
+fn decode() -> Engine {
+    engine(simulator::sample("decode").unwrap())
+}
+
+#[test]
+fn the_cases_give_their_values() {
+    let expected: Value =
+        serde_json::from_slice(&std::fs::read(fixture("cases/expected.json")).unwrap()).unwrap();
+    let mut checked = 0;
+    for (file, case) in expected.as_object().unwrap() {
+        for wanted in case["what_if"].as_array().into_iter().flatten() {
+            let mut engine = opened(&fixture(&format!("cases/{file}")));
+            let after = after(&mut engine, &[("scale", wanted["scale"].as_str().unwrap())]);
+            assert_eq!(Some(after), wanted["after_ns"].as_f64(), "{file} {wanted}");
+            checked += 1;
+        }
+    }
+    assert_eq!(checked, 4);
+}
+
+#[test]
+fn an_eager_loop_without_its_host_takes_what_it_took_as_a_graph() {
+    let Some(path) = corpus("kineto/mlp-eager.json.gz") else { return };
+    let step = after(&mut opened(&path), &[("no-host", "1")]) / 7.0;
+    assert!((step / 963_000.0 - 1.0).abs() < 0.1, "{step}");
+}
+
+fn median_step(data: &Value, key: &str) -> f64 {
+    median(data["steps"].as_array().unwrap().iter().map(|step| step[key].as_f64().unwrap())).unwrap()
+}
+
+/// Each loop was recorded on a GPU, changed, and recorded again. The profiler's start-up slows the
+/// first step by a different amount each time, so median steps are compared.
+#[test]
+fn predictions_match_loops_that_were_really_changed() {
+    let pairs = [
+        ("graph", ("scale", "routed=0.25"), "graph-routed-faster", 0.03),
+        ("graph", ("scale", "shared=3"), "graph-shared-slower", 0.03),
+        ("graph-syncs", ("scale", "routed=0.25"), "graph-routed-faster", 0.03),
+        ("streams", ("scale", "routed=0.25"), "streams-routed-faster", 0.05),
+        ("streams", ("scale", "shared=3"), "streams-shared-slower", 0.05),
+        ("streams-syncs", ("scale", "routed=0.25"), "streams-routed-faster", 0.05),
+        ("streams-syncs", ("scale", "shared=3"), "streams-shared-slower", 0.05),
+        ("streams", ("no-host", "1"), "graph", 0.05),
+        ("mlp-eager", ("no-host", "1"), "mlp-graph", 0.1),
+        ("readback", ("drop-sync", "aten::item"), "readback-dropped", 0.05),
+        ("flood", ("scale", "routed=0.5"), "flood-faster", 0.03),
+    ];
+    let open = |name: &str| opened(&fixture(&format!("fixtures/recorded/{name}.json.gz")));
+    let mut misses = Vec::new();
+    for (before, change, really, tolerance) in pairs {
+        let (predicted, real) = (data(&mut open(before), &[change]), data(&mut open(really), &[]));
+        let (was, predicted) = (median_step(&predicted, "before_ns"), median_step(&predicted, "after_ns"));
+        let real = median_step(&real, "before_ns");
+        let error = predicted / real - 1.0;
+        println!(
+            "{before} {change:?}: was {was}, predicted {predicted}, real {real}, {:+.1}%",
+            error * 100.0
+        );
+        misses.extend((error.abs() > tolerance).then_some((before, change, error)));
+    }
+    assert_eq!(misses, []);
+}
+
+#[test]
+fn bad_changes_say_what_is_wrong_and_leave_the_fields() {
+    let mut engine = opened(&fixture("cases/graph-chain.json"));
+    let cases = [
+        ("scale", "gemm(=0.5", "not a valid regular expression"),
+        ("scale", "nothing=0.5", "matches no GPU operation"),
+        ("scale", "gemm=-1", "negative"),
+        ("scale", "gemm=NaN", "not a number"),
+        ("scale", "gemm=inf", "not a number"),
+        ("scale", "gemm", "has no factor"),
+        ("scale-class", "gems=0.5", "There is no class"),
+        ("scale-class", "sampling=0.5", "matches no"),
+        ("scale-range", "forward=0.5", "matches no marked range"),
+        ("scale-event", "g99=0.5", "matches no event"),
+        ("scale-host", "aten=0.5", "matches no operator"),
+        ("remove", "[", "not a valid regular expression"),
+        ("drop-sync", "[", "not a valid regular expression"),
+        ("drop-sync", "cudaGraphLaunch", "matches no blocking call"),
+    ];
+    for (option, value, expected) in cases {
+        let answer = ask(&mut engine, "what-if", &[(option, value)]).unwrap();
+        let Some(Failure::Usage(message)) = answer.failure else { panic!("{option} {value} passed") };
+        assert!(message.contains(expected), "{message}");
+        assert!(matches!(answer.page.blocks[..], [Block::Controls(_)]));
+    }
+}
+
+#[test]
+fn steps_add_up_and_give_tokens_per_second() {
+    let data = data(&mut decode(), &[("start-iter", "1"), ("scale", "fused_moe=0.5")]);
+    let steps = data["steps"].as_array().unwrap();
+    assert_eq!(steps.len(), 12);
+    for side in ["before", "after"] {
+        let key = format!("{side}_ns");
+        let total: f64 = steps.iter().map(|step| step[&key].as_f64().unwrap()).sum();
+        assert_eq!(Some(total), data[&key].as_f64());
+        assert_eq!(data["tokens_per_second"][side].as_f64(), Some(12.0 * 32.0 * 1e9 / total));
+    }
+    assert!(steps.iter().all(|step| step["after_ns"].as_i64() < step["before_ns"].as_i64()));
+}
+
+#[test]
+fn opportunities_quote_what_their_own_option_predicts() {
+    let mut engine = decode();
+    let unchanged = data(&mut engine, &[("step", "3")]);
+    let (before, opportunities) =
+        (unchanged["before_ns"].as_f64().unwrap(), unchanged["opportunities"].as_array().unwrap());
+    for option in ["scale", "scale-class", "scale-host"] {
+        let found = opportunities.iter().find(|found| found["option"] == option).unwrap();
+        for (factor, key) in [(0.5, "gain_halved_ns"), (0.0, "gain_free_ns")] {
+            let value = format!("{}={factor}", found["subject"].as_str().unwrap());
+            assert_eq!(
+                Some(before - after(&mut engine, &[("step", "3"), (option, &value)])),
+                found[key].as_f64()
+            );
+        }
+    }
+    // The shared expert's GEMMs run beside the longer routed experts.
+    let hidden =
+        opportunities.iter().find(|found| found["name"].as_str().unwrap().starts_with("sm90_xmma")).unwrap();
+    assert!(
+        hidden["own_ns"].as_i64() > Some(1_000_000) && hidden["gain_free_ns"].as_i64() < Some(10_000),
+        "{hidden}"
+    );
+}
