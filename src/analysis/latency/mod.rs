@@ -1,1 +1,21 @@
-//! A model of batch latency.
+//! A model of batch latency: physical costs, then boosted trees on the logarithm of what they leave.
+
+pub mod energy;
+mod fit;
+mod least_squares;
+mod linear;
+mod model;
+pub mod questions;
+pub mod score;
+mod shape;
+pub mod steps;
+pub mod study;
+pub mod sweep;
+#[cfg(test)]
+mod tests;
+mod trees;
+
+pub use fit::MOST_ROWS;
+pub use model::{Model, Prediction};
+pub use shape::{Batch, Feature, Lengths, Sample, Shape};
+pub use steps::{SlowStep, slow_steps};
