@@ -6,22 +6,16 @@ use std::io::{self, BufWriter, Write};
 
 use serde_json::{Value, json};
 
-use super::header::prefixes;
-use super::texts::{Micros, Texts, label};
+use super::places::Places;
+use super::texts::{Micros, Texts};
 use super::{Cut, Gzip, Redactor};
 use crate::analysis::path::{Owner, Path};
-use crate::import::exported::PATH_CATEGORY;
+use crate::import::exported::{PATH_CATEGORY, Place, SYNC_KINDS};
 use crate::model::*;
 
 /// These arguments are written from the model, whatever the file called them.
 const OP_KEYS: [&str; 6] =
     ["correlation", "stream", "original_stream", "graph id", "graph node id", "critical"];
-const SYNC_NAMES: [(SyncKind, &str); 4] = [
-    (SyncKind::Device, "Context Sync"),
-    (SyncKind::Stream, "Stream Sync"),
-    (SyncKind::Event, "Event Sync"),
-    (SyncKind::StreamWaitsEvent, "Stream Wait Event"),
-];
 /// With more events than this, compression gives up some size for speed.
 const MANY_EVENTS: usize = 1_000_000;
 const SAMPLED_EVENTS: usize = 10_000;
@@ -37,7 +31,10 @@ pub struct Export<'a> {
     pub(super) trace: &'a Trace,
     pub(super) cut: &'a Cut,
     pub(super) texts: Texts<'a>,
-    pub(super) prefixes: IdVec<ProcessId, String>,
+    pub(super) places: Places,
+    /// Each track's place, as the fields of an event.
+    threads: IdVec<ThreadId, String>,
+    streams: IdVec<StreamId, String>,
     /// The time in the export of the trace's time 0.
     pub(super) origin: Nanos,
     path: Option<&'a Path>,
@@ -56,17 +53,18 @@ impl<W: Write> Events<W> {
     }
 }
 
-/// The `pid` and `tid` fields of each track.
-struct Places {
-    threads: IdVec<ThreadId, String>,
-    streams: IdVec<StreamId, String>,
+fn fields([pid, tid]: &Place) -> String {
+    format!(r#""pid":{pid},"tid":{tid}"#)
 }
 
 impl<'a> Export<'a> {
     pub fn new(trace: &'a Trace, cut: &'a Cut, redactor: &'a Redactor) -> Self {
         // Perfetto drops events before time 0.
         let origin = trace.metadata.origin.max(Nanos::ZERO);
-        Self { trace, cut, texts: Texts::new(trace, redactor), prefixes: prefixes(trace), origin, path: None }
+        let places = Places::new(trace, redactor);
+        let (threads, streams) =
+            (places.threads.iter().map(fields).collect(), places.streams.iter().map(fields).collect());
+        Self { trace, cut, texts: Texts::new(trace, redactor), places, threads, streams, origin, path: None }
     }
 
     /// Adds what other viewers cannot work out: the path, and arrows from launches to their work.
@@ -101,36 +99,19 @@ impl<'a> Export<'a> {
         let fields = header.fields.to_string();
         write!(events.out, "{},\n\"traceEvents\":[", fields.strip_suffix('}').unwrap_or(&fields))?;
         header.names.iter().try_for_each(|name| write!(events.next()?, "{name}"))?;
-        let places = self.places();
-        let recorded_syncs = self.host_events(&mut events, &places)?;
-        self.ops(&mut events, &places)?;
-        self.other_syncs(&mut events, &recorded_syncs)?;
-        self.flows(&mut events, &places)?;
+        self.host_events(&mut events)?;
+        self.ops(&mut events)?;
+        for (index, flow) in self.flows().enumerate() {
+            let ends = [flow.from, flow.to].map(|(thread, time)| (&*self.threads[thread], time));
+            self.arrow(&mut events, "fwdbwd", index + 1, ends)?;
+        }
         self.counters(&mut events)?;
         if let Some(path) = self.path {
-            self.launch_arrows(&mut events, &places)?;
+            self.launch_arrows(&mut events)?;
             self.path_track(&mut events, path)?;
         }
         events.out.write_all(b"\n]}\n")?;
         events.out.flush()
-    }
-
-    fn place(&self, process: ProcessId, pid: &str, tid: &str) -> String {
-        format!(r#""pid":{},"tid":{}"#, self.pid(process, pid), label(&self.texts.clean(tid)))
-    }
-
-    fn places(&self) -> Places {
-        let trace = self.trace;
-        let stream =
-            |stream: &Stream| self.place(stream.process, &trace[stream.device].number, &stream.number);
-        Places {
-            threads: trace
-                .threads
-                .iter()
-                .map(|thread| self.place(thread.process, &thread.pid, &thread.tid))
-                .collect(),
-            streams: trace.streams.iter().map(stream).collect(),
-        }
     }
 
     fn time(&self, time: Nanos) -> Micros {
@@ -173,22 +154,16 @@ impl<'a> Export<'a> {
         out.write_all(if before == OPENING { b"}" } else { b"}}" })
     }
 
-    /// Returns the process and correlation id of each sync record that was among them.
-    fn host_events(
-        &self,
-        events: &mut Events<impl Write>,
-        places: &Places,
-    ) -> io::Result<Set<(ProcessId, u64)>> {
-        let (trace, mut syncs) = (self.trace, Set::default());
+    fn host_events(&self, events: &mut Events<impl Write>) -> io::Result<()> {
+        let trace = self.trace;
         for &id in &self.cut.host {
             let (event, out) = (&trace[id], events.next()?);
-            let (thread, name, place) =
-                (&trace[event.thread()], self.texts.quoted(event.name), &places.threads[event.thread()]);
-            let is_sync = thread.aside && SYNC_NAMES.iter().any(|&(_, name)| name == &trace[event.name]);
-            let sync = is_sync.then(|| trace.int_arg(event.args, "correlation")).flatten();
-            syncs.extend(sync.map(|correlation| (thread.process, correlation as u64)));
+            let (thread, place) = (&trace[event.thread()], &self.threads[event.thread()]);
+            let name = self.texts.quoted(event.name);
             let category = match event.kind() {
-                _ if sync.is_some() => "cuda_sync",
+                _ if thread.aside && SYNC_KINDS.iter().any(|&(_, name)| name == &trace[event.name]) => {
+                    "cuda_sync"
+                }
                 _ if thread.aside => "gpu_user_annotation",
                 HostKind::Range => "user_annotation",
                 HostKind::Python => "python_function",
@@ -213,15 +188,13 @@ impl<'a> Export<'a> {
                 None => self.close(out, &[], event.args, &[])?,
             }
         }
-        Ok(syncs)
+        Ok(())
     }
 
-    fn ops(&self, events: &mut Events<impl Write>, places: &Places) -> io::Result<()> {
+    fn ops(&self, events: &mut Events<impl Write>) -> io::Result<()> {
         let trace = self.trace;
         let critical: Set<OpId> = self.path.into_iter().flat_map(Path::ops).map(|(op, _)| op).collect();
         let unused = trace.calls.iter().map(|call| call.correlation).max().unwrap_or(0).saturating_add(1);
-        let streams: IdVec<StreamId, String> =
-            trace.streams.iter().map(|stream| label(&self.texts.clean(&stream.number)).to_string()).collect();
         for &id in &self.cut.ops {
             let (op, out) = (&trace[id], events.next()?);
             let category = match op.kind {
@@ -239,7 +212,7 @@ impl<'a> Export<'a> {
                     .map_or(unused.saturating_add(id.index() as u64), |id| id as u64),
             };
             let mut own: Vec<(&str, &dyn Display)> =
-                vec![("stream", &streams[op.stream]), ("correlation", &correlation)];
+                vec![("stream", &self.places.streams[op.stream][1]), ("correlation", &correlation)];
             if let Some(node) = op.node {
                 own.extend([
                     ("graph id", &trace[node].graph as &dyn Display),
@@ -249,48 +222,8 @@ impl<'a> Export<'a> {
             if critical.contains(&id) {
                 own.push(("critical", &1));
             }
-            self.complete(out, category, self.texts.quoted(op.name), &places.streams[op.stream], op.span())?;
+            self.complete(out, category, self.texts.quoted(op.name), &self.streams[op.stream], op.span())?;
             self.close(out, &own, op.args, &OP_KEYS)?;
-        }
-        Ok(())
-    }
-
-    pub(super) fn syncs(&self) -> impl Iterator<Item = &SyncRecord> {
-        self.trace.syncs.iter().filter(|sync| self.cut.has(self.trace[sync.call].event))
-    }
-
-    /// The sync records that have no event of their own, as Nsight's have not.
-    fn other_syncs(
-        &self,
-        events: &mut Events<impl Write>,
-        written: &Set<(ProcessId, u64)>,
-    ) -> io::Result<()> {
-        let trace = self.trace;
-        for sync in self.syncs() {
-            let (process, correlation) = (trace.process_of_call(sync.call), trace[sync.call].correlation);
-            let name = SYNC_NAMES.iter().find(|(kind, _)| *kind == sync.kind);
-            let Some((_, name)) = name.filter(|_| !written.contains(&(process, correlation))) else {
-                continue;
-            };
-            let number =
-                |stream: Option<StreamId>| stream.map_or(json!(-1), |stream| label(&trace[stream].number));
-            let mut args = json!({ "correlation": correlation, "stream": number(sync.stream) });
-            if let Some((record, stream)) = sync.record {
-                args["wait_on_stream"] = number(Some(stream));
-                args["wait_on_cuda_event_record_corr_id"] = json!(trace[record].correlation);
-            }
-            let (call, stream) =
-                (trace.call_event(sync.call), sync.stream.or(sync.record.map(|record| record.1)));
-            let pid = stream.map_or(&trace[call.thread()].pid, |stream| &trace[trace[stream].device].number);
-            let out = events.next()?;
-            self.complete(
-                out,
-                "cuda_sync",
-                &json!(name).to_string(),
-                &self.place(process, pid, "Waits"),
-                call.span(),
-            )?;
-            write!(out, r#","args":{args}}}"#)?;
         }
         Ok(())
     }
@@ -312,29 +245,22 @@ impl<'a> Export<'a> {
         Ok(())
     }
 
-    fn flows(&self, events: &mut Events<impl Write>, places: &Places) -> io::Result<()> {
-        let trace = self.trace;
+    pub(super) fn flows(&self) -> impl Iterator<Item = &Flow> {
         let is_kept = |(thread, time): (ThreadId, Nanos)| {
-            let is_whole = self.cut.events() + self.cut.frames_left_out == trace.host.len() + trace.ops.len();
-            is_whole || trace.innermost_at(thread, time).is_some_and(|event| self.cut.has(event))
+            self.cut.span.is_none()
+                || self.trace.innermost_at(thread, time).is_some_and(|event| self.cut.has(event))
         };
-        for (index, flow) in
-            trace.flows.iter().enumerate().filter(|(_, flow)| is_kept(flow.from) && is_kept(flow.to))
-        {
-            let ends = [flow.from, flow.to].map(|(thread, time)| (places.threads[thread].as_str(), time));
-            self.arrow(events, "fwdbwd", index + 1, ends)?;
-        }
-        Ok(())
+        self.trace.flows.iter().filter(move |flow| is_kept(flow.from) && is_kept(flow.to))
     }
 
     /// One arrow for each operation, so that a graph launch points to all of its nodes.
-    fn launch_arrows(&self, events: &mut Events<impl Write>, places: &Places) -> io::Result<()> {
+    fn launch_arrows(&self, events: &mut Events<impl Write>) -> io::Result<()> {
         let trace = self.trace;
         for &id in &self.cut.ops {
             let Some(call) = trace[id].launch.map(|call| trace.call_event(call)) else { continue };
             let ends = [
-                (&*places.threads[call.thread()], call.start),
-                (&*places.streams[trace[id].stream], trace[id].start),
+                (&*self.threads[call.thread()], call.start),
+                (&*self.streams[trace[id].stream], trace[id].start),
             ];
             self.arrow(events, "ac2g", trace.flows.len() + id.index() + 1, ends)?;
         }
@@ -344,7 +270,7 @@ impl<'a> Export<'a> {
     fn counters(&self, events: &mut Events<impl Write>) -> io::Result<()> {
         // The reader makes these counters again from the memory events.
         let has_memory_events = self.trace.strings.find(b"[memory]").is_some();
-        let pid = self.prefixes.first().map_or_else(String::new, Clone::clone) + "Counters";
+        let pid = self.places.spare;
         for counter in self.trace.counters.iter().filter(|counter| !(counter.in_bytes && has_memory_events)) {
             let name = self.texts.quote(&counter.name);
             for &(time, value) in counter
@@ -355,7 +281,7 @@ impl<'a> Export<'a> {
                 let (time, value) = (self.time(time), Value::from(value));
                 write!(
                     events.next()?,
-                    r#"{{"ph":"C","name":{name},"pid":"{pid}","ts":{time},"args":{{"":{value}}}}}"#
+                    r#"{{"ph":"C","name":{name},"pid":{pid},"ts":{time},"args":{{"":{value}}}}}"#
                 )?;
             }
         }
@@ -363,7 +289,13 @@ impl<'a> Export<'a> {
     }
 
     fn path_track(&self, events: &mut Events<impl Write>, path: &Path) -> io::Result<()> {
-        const PLACE: &str = r#""pid":"Critical path","tid":"Critical path""#;
+        let place = fields(&[self.places.spare.into(), self.places.spare.into()]);
+        for what in ["process_name", "thread_name"] {
+            write!(
+                events.next()?,
+                r#"{{"ph":"M","name":"{what}",{place},"args":{{"name":"Critical path"}}}}"#
+            )?;
+        }
         for segment in path.segments() {
             let cause = json!(segment.cause.key()).to_string();
             let name = match segment.owner {
@@ -371,7 +303,7 @@ impl<'a> Export<'a> {
                 _ => &cause,
             };
             let out = events.next()?;
-            self.complete(out, PATH_CATEGORY, name, PLACE, segment.span)?;
+            self.complete(out, PATH_CATEGORY, name, &place, segment.span)?;
             self.close(out, &[("cause", &cause), ("inferred", &segment.inferred)], Args::NONE, &[])?;
         }
         Ok(())

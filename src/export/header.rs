@@ -3,7 +3,6 @@
 use serde_json::{Value, json};
 
 use super::Export;
-use super::texts::label;
 use crate::import::exported::{self, *};
 use crate::model::*;
 
@@ -30,18 +29,6 @@ fn listed<I: Id>(positions: &IdVec<I, Option<usize>>) -> impl Iterator<Item = I>
     positions.ids().filter(|&id| positions[id].is_some())
 }
 
-/// What each process's pids start with. The reader tells processes apart by such tags.
-pub fn prefixes(trace: &Trace) -> IdVec<ProcessId, String> {
-    let mut pids = trace
-        .threads
-        .iter()
-        .map(|thread| &thread.pid)
-        .chain(trace.devices.iter().map(|device| &device.number));
-    let tagged = trace.processes.len() > 1 || pids.any(|pid| pid.starts_with('['));
-    let prefix = |process: ProcessId| if tagged { format!("[{}] ", process.index()) } else { String::new() };
-    trace.processes.ids().map(prefix).collect()
-}
-
 pub struct Header {
     /// The outer object, less its events.
     pub fields: Value,
@@ -50,47 +37,66 @@ pub struct Header {
 }
 
 impl Export<'_> {
-    pub(super) fn pid(&self, process: ProcessId, pid: &str) -> Value {
-        label(&format!("{}{}", self.prefixes[process], self.texts.clean(pid)))
-    }
-
     pub(super) fn header(&self) -> Header {
         let (trace, cut) = (self.trace, self.cut);
-        let threads = positions(trace.threads.len(), cut.host.iter().map(|&event| trace[event].thread()));
-        let awaited =
-            self.syncs().flat_map(|sync| [sync.stream, sync.record.map(|record| record.1)]).flatten();
+        let syncs = || trace.syncs.iter().filter(|sync| cut.has(trace[sync.call].event));
+        let flowing = self.flows().flat_map(|flow| [flow.from.0, flow.to.0]);
+        let threads = positions(
+            trace.threads.len(),
+            cut.host.iter().map(|&event| trace[event].thread()).chain(flowing),
+        );
+        let awaited = syncs().flat_map(|sync| [sync.stream, sync.record.map(|record| record.1)]).flatten();
         let streams =
             positions(trace.streams.len(), cut.ops.iter().map(|&op| trace[op].stream).chain(awaited));
         let devices = positions(trace.devices.len(), listed(&streams).map(|stream| trace[stream].device));
-        let clean = |text: &str| self.texts.clean(text).into_owned();
-        let process = |(id, process): (ProcessId, &Process)| ExportedProcess {
-            prefix: self.prefixes[id].clone(),
-            name: clean(&process.name),
-            rank: process.rank,
-        };
-        let stream = |stream: &Stream| ExportedStream {
-            process: stream.process.index(),
-            device: devices[stream.device].unwrap_or_default(),
-            number: clean(&stream.number),
-        };
-        let thread = |thread: &Thread| ExportedThread {
-            process: thread.process.index(),
-            pid: clean(&thread.pid),
-            tid: clean(&thread.tid),
-            aside: thread.aside,
-        };
         let own = Exported {
             version: exported::VERSION,
             format: trace.metadata.format.to_owned(),
-            processes: trace.processes.entries().map(process).collect(),
-            devices: listed(&devices).map(|id| (clean(&trace[id].number), trace[id].name.clone())).collect(),
-            streams: listed(&streams).map(|id| stream(&trace[id])).collect(),
-            threads: listed(&threads).map(|id| thread(&trace[id])).collect(),
+            processes: trace
+                .processes
+                .iter()
+                .map(|process| (self.clean(&process.name), process.rank))
+                .collect(),
+            devices: listed(&devices)
+                .map(|id| (self.clean(&trace[id].number), trace[id].name.clone()))
+                .collect(),
+            streams: listed(&streams)
+                .filter_map(|id| Some(self.stream(id, devices[trace[id].device]?)))
+                .collect(),
+            threads: listed(&threads).map(|id| self.thread(id)).collect(),
+            syncs: syncs().filter_map(|sync| self.sync(sync, &streams)).collect(),
             captures: self.captures(&threads),
             untimed: self.untimed(),
             warnings: self.warnings(),
         };
-        Header { fields: self.fields(&own), names: self.names(listed(&threads), listed(&streams)) }
+        let names = self.places.names(trace, self.texts.redactor, listed(&threads), listed(&streams));
+        Header { fields: self.fields(&own), names }
+    }
+
+    fn clean(&self, text: &str) -> String {
+        self.texts.redactor.clean(text).into_owned()
+    }
+
+    fn stream(&self, id: StreamId, device: usize) -> ExportedStream {
+        let (stream, place) = (&self.trace[id], self.places.streams[id].clone());
+        ExportedStream { place, process: stream.process.index(), device, number: self.clean(&stream.number) }
+    }
+
+    fn thread(&self, id: ThreadId) -> ExportedThread {
+        let (thread, place) = (&self.trace[id], self.places.threads[id].clone());
+        let [pid, tid, name] = [&thread.pid, &thread.tid, &thread.name].map(|text| self.clean(text));
+        ExportedThread { place, process: thread.process.index(), pid, tid, name, aside: thread.aside }
+    }
+
+    fn sync(&self, sync: &SyncRecord, streams: &IdVec<StreamId, Option<usize>>) -> Option<ExportedSync> {
+        let trace = self.trace;
+        Some(ExportedSync {
+            kind: SYNC_KINDS.into_iter().find(|&(kind, _)| kind == sync.kind)?.1.to_owned(),
+            process: trace.process_of_call(sync.call).index(),
+            correlation: trace[sync.call].correlation,
+            stream: sync.stream.and_then(|stream| streams[stream]),
+            record: sync.record.and_then(|(call, stream)| Some((trace[call].correlation, streams[stream]?))),
+        })
     }
 
     fn fields(&self, own: &Exported) -> Value {
@@ -110,43 +116,6 @@ impl Export<'_> {
         }
         fields[exported::KEY] = json!(own);
         fields
-    }
-
-    fn names(
-        &self,
-        threads: impl Iterator<Item = ThreadId>,
-        streams: impl Iterator<Item = StreamId>,
-    ) -> Vec<Value> {
-        let trace = self.trace;
-        let (mut events, mut named) = (Vec::new(), Set::default());
-        let mut name = |what: &str, pid: &Value, tid: Value, name: &str| {
-            let name = self.texts.clean(name.trim());
-            if !name.is_empty() && named.insert(format!("{what} {pid} {tid}")) {
-                events.push(
-                    json!({ "ph": "M", "name": what, "pid": pid, "tid": tid, "args": { "name": name } }),
-                );
-            }
-        };
-        let threads: Vec<&Thread> = threads.map(|id| &trace[id]).collect();
-        for thread in &threads {
-            let pid = self.pid(thread.process, &thread.pid);
-            name("thread_name", &pid, label(&self.texts.clean(&thread.tid)), &thread.name);
-            if !thread.aside {
-                name("process_name", &pid, 0.into(), &trace[thread.process].name);
-            }
-        }
-        for stream in streams.map(|id| &trace[id]) {
-            let device = &trace[stream.device];
-            let pid = self.pid(stream.process, &device.number);
-            name(
-                "thread_name",
-                &pid,
-                label(&self.texts.clean(&stream.number)),
-                &format!("stream {}", stream.number),
-            );
-            name("process_name", &pid, 0.into(), &format!("GPU {} {}", device.number, device.name));
-        }
-        events
     }
 
     fn captures(&self, threads: &IdVec<ThreadId, Option<usize>>) -> Vec<Capture> {

@@ -8,6 +8,7 @@ mod cut;
 mod gzip;
 mod header;
 mod markdown;
+mod places;
 mod redact;
 pub mod report;
 #[cfg(test)]

@@ -49,13 +49,13 @@ fn facts(run: &Run) -> Vec<String> {
             (op.span(), &trace[op.name], op.kind, place, op.launch, op.inferred, captured)
         ));
     }
-    for event in trace.host.iter().filter(|event| !trace[event.thread()].aside) {
+    for event in trace.host.iter() {
         let thread = &trace[event.thread()];
         let args = trace.args.get(event.args).filter(|&(key, _)| &trace[key] != "correlation");
         let args: Vec<_> = args.map(|(key, value)| (&trace[key], trace.arg_text(value))).collect();
         facts.push(format!("{:?}", (event.span(), &trace[event.name], event.kind(), thread, args)));
     }
-    let number = |stream: StreamId| &trace[stream].number;
+    let number = |stream: StreamId| (&trace[stream], &trace[trace[stream].device]);
     let sync = |sync: &SyncRecord| {
         format!(
             "{:?}",

@@ -22,14 +22,6 @@ impl fmt::Display for Micros {
     }
 }
 
-/// A `pid` or a `tid`: a number wherever its text is one.
-pub fn label(text: &str) -> Value {
-    text.parse::<i64>()
-        .ok()
-        .filter(|number| number.to_string() == text)
-        .map_or_else(|| text.into(), Value::from)
-}
-
 /// Encodes each distinct text once.
 pub struct Texts<'a> {
     trace: &'a Trace,
@@ -44,12 +36,8 @@ impl<'a> Texts<'a> {
         Self { trace, redactor, quoted: cells(), raw: cells() }
     }
 
-    pub fn clean<'t>(&self, text: &'t str) -> Cow<'t, str> {
-        self.redactor.clean(text)
-    }
-
     pub fn quote(&self, text: &str) -> String {
-        Value::from(self.clean(text)).to_string()
+        Value::from(self.redactor.clean(text)).to_string()
     }
 
     pub fn quoted(&self, text: Sym) -> &str {
@@ -75,11 +63,12 @@ impl<'a> Texts<'a> {
         let mut pending = vec![&mut value];
         while let Some(value) = pending.pop() {
             match value {
-                Value::String(text) => *text = self.clean(text).into_owned(),
+                Value::String(text) => *text = self.redactor.clean(text).into_owned(),
                 Value::Array(items) => pending.extend(items),
                 Value::Object(fields) => {
                     let entries = std::mem::take(fields).into_iter();
-                    fields.extend(entries.map(|(key, value)| (self.clean(&key).into_owned(), value)));
+                    fields
+                        .extend(entries.map(|(key, value)| (self.redactor.clean(&key).into_owned(), value)));
                     pending.extend(fields.values_mut());
                 }
                 _ => {}

@@ -1,6 +1,6 @@
 //! Gives scanned events their meaning, and adds them to the trace.
 
-use super::exported::{Declared, Exported, PATH_CATEGORY};
+use super::exported::{Exported, PATH_CATEGORY, SYNC_KINDS};
 use super::header::Header;
 use super::scanner::Event;
 use super::tracks::{Label, Tracks, label_text};
@@ -98,7 +98,7 @@ pub struct EventSink {
     first_time: Option<Nanos>,
     seen: usize,
     left_out: usize,
-    exported: Option<Declared>,
+    exported: Option<Exported>,
 }
 
 impl EventSink {
@@ -120,8 +120,12 @@ impl EventSink {
         }
     }
 
+    /// Only the first list of events in a file can be an export's.
     pub fn declare(&mut self, header: Exported) {
-        self.exported = Some(header.declare(&mut self.builder, &mut self.tracks));
+        if self.seen == 0 && self.exported.is_none() {
+            header.declare(&mut self.builder, &mut self.tracks);
+            self.exported = Some(header);
+        }
     }
 
     /// How many trace events there have been, kept or not.
@@ -283,7 +287,7 @@ impl EventSink {
                 self.builder.add_op(NewOp { stream, kind, span, name, args, correlation, node });
             }
             _ => {
-                if category == Category::Sync {
+                if category == Category::Sync && self.exported.is_none() {
                     self.sync(event, name);
                 }
                 let thread = self.thread(event, true);
@@ -293,13 +297,8 @@ impl EventSink {
     }
 
     fn sync(&mut self, event: &Event, name: Sym) {
-        let kind = match &self.builder.trace[name] {
-            "Context Sync" => SyncKind::Device,
-            "Stream Sync" => SyncKind::Stream,
-            "Event Sync" => SyncKind::Event,
-            "Stream Wait Event" => SyncKind::StreamWaitsEvent,
-            _ => return,
-        };
+        let name = &self.builder.trace[name];
+        let Some((kind, _)) = SYNC_KINDS.into_iter().find(|&(_, known)| known == name) else { return };
         let [stream, record_stream] = [Key::Stream, Key::WaitOnStream].map(|key| {
             // "No stream" is -1, which some versions write unsigned.
             let number =
@@ -391,7 +390,9 @@ impl EventSink {
             "Python frames were left out"
         };
         trace.warnings.add_many(WarningCode::Partial, self.left_out, || kept.to_owned());
-        self.tracks.name(trace, &header);
+        if self.exported.is_none() {
+            self.tracks.name(trace, &header);
+        }
         trace.metadata = Metadata {
             format: "PyTorch profiler",
             origin: Nanos::ZERO,

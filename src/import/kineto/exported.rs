@@ -2,6 +2,7 @@
 //! them an export reads back as the trace that it was made from, whichever profiler wrote that.
 
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use super::header::value;
 use super::tracks::{Label, Tracks};
@@ -12,20 +13,29 @@ pub const KEY: &str = "longpoleExport";
 pub const VERSION: u32 = 1;
 /// The category of the events that only mark the critical path for other viewers.
 pub const PATH_CATEGORY: &str = "critical_path";
+/// The profiler's name for each kind, which exports use too.
+pub const SYNC_KINDS: [(SyncKind, &str); 4] = [
+    (SyncKind::Device, "Context Sync"),
+    (SyncKind::Stream, "Stream Sync"),
+    (SyncKind::Event, "Event Sync"),
+    (SyncKind::StreamWaitsEvent, "Stream Wait Event"),
+];
 
 const FORMATS: [&str; 2] = ["PyTorch profiler", "Nsight Systems"];
 
-/// Numbers that stand for a process, device or thread are positions in these lists.
+/// Numbers that stand for a process, device, stream or thread are positions in these lists.
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Exported {
     pub version: u32,
     pub format: String,
-    pub processes: Vec<ExportedProcess>,
+    /// Each process's name and rank.
+    pub processes: Vec<(String, Option<u32>)>,
     /// Each device's number and product.
     pub devices: Vec<(String, String)>,
     pub streams: Vec<ExportedStream>,
     pub threads: Vec<ExportedThread>,
+    pub syncs: Vec<ExportedSync>,
     pub captures: Vec<Capture>,
     /// The process and correlation id of each call whose operation had no usable time.
     pub untimed: Vec<(usize, u64)>,
@@ -38,16 +48,12 @@ struct Version {
     version: u32,
 }
 
-#[derive(Serialize, Deserialize)]
-pub struct ExportedProcess {
-    /// What the `pid` of each of its events starts with.
-    pub prefix: String,
-    pub name: String,
-    pub rank: Option<u32>,
-}
+/// The `pid` and `tid` of a track's events.
+pub type Place = [Value; 2];
 
 #[derive(Serialize, Deserialize)]
 pub struct ExportedStream {
+    pub place: Place,
     pub process: usize,
     pub device: usize,
     pub number: String,
@@ -55,10 +61,22 @@ pub struct ExportedStream {
 
 #[derive(Serialize, Deserialize)]
 pub struct ExportedThread {
+    pub place: Place,
     pub process: usize,
     pub pid: String,
     pub tid: String,
+    pub name: String,
     pub aside: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct ExportedSync {
+    pub kind: String,
+    pub process: usize,
+    pub correlation: u64,
+    pub stream: Option<usize>,
+    /// The correlation id of the call that recorded the event, and its stream.
+    pub record: Option<(u64, usize)>,
 }
 
 /// Where and when a graph node was captured.
@@ -70,16 +88,16 @@ pub struct Capture {
     pub time: Nanos,
 }
 
-/// An [`Exported`] whose tracks are in the trace.
-pub struct Declared {
-    header: Exported,
-    processes: Vec<ProcessId>,
-    devices: Vec<DeviceId>,
-    threads: Vec<ThreadId>,
+fn labels(trace: &mut Trace, place: &Place) -> [Label; 2] {
+    place.each_ref().map(|label| match label {
+        Value::String(text) => Some(ArgValue::Text(trace.strings.intern(text))),
+        other => other.as_i64().map(ArgValue::Int),
+    })
 }
 
-fn label(trace: &mut Trace, text: &str) -> Label {
-    Some(ArgValue::Text(trace.strings.intern(text)))
+/// The id at `position`, if the table has one there.
+fn id<I: Id, T>(table: &IdVec<I, T>, position: usize) -> Option<I> {
+    (position < table.len()).then(|| I::at(position))
 }
 
 impl Exported {
@@ -93,69 +111,54 @@ impl Exported {
         }
     }
 
-    fn pid(&self, process: usize, pid: &str) -> String {
-        format!("{}{pid}", self.processes.get(process).map_or("", |process| &process.prefix))
-    }
-
-    /// Makes the tracks before any event does, so that they keep their order.
-    pub(super) fn declare(self, builder: &mut TraceBuilder, tracks: &mut Tracks) -> Declared {
+    /// Makes the tracks of an empty trace, and what refers to them. An entry that refers to nothing
+    /// ends the work, and the events then make their own tracks.
+    pub(super) fn declare(&self, builder: &mut TraceBuilder, tracks: &mut Tracks) -> Option<()> {
         let trace = &mut builder.trace;
-        let mut processes = Vec::new();
-        for process in &self.processes {
-            let pid = label(trace, &process.prefix);
-            processes.push(tracks.process_of(trace, pid));
+        trace.processes = self.processes.iter().cloned().map(|(name, rank)| Process { name, rank }).collect();
+        trace.devices = self.devices.iter().cloned().map(|(number, name)| Device { number, name }).collect();
+        for stream in &self.streams {
+            let (process, device) =
+                (id(&trace.processes, stream.process)?, id(&trace.devices, stream.device)?);
+            let made = trace.streams.push(Stream { process, device, number: stream.number.clone() });
+            tracks.declare_stream(labels(trace, &stream.place), made);
         }
-        let device = |(number, _): &(String, String)| Device { number: number.clone(), name: String::new() };
-        let devices: Vec<_> = self.devices.iter().map(|listed| trace.devices.push(device(listed))).collect();
-        for stream in self.streams.iter().filter(|stream| stream.device < devices.len()) {
-            let pid = self.pid(stream.process, &self.devices[stream.device].0);
-            let labels = (label(trace, &pid), label(trace, &stream.number));
-            tracks.share_device(pid, devices[stream.device]);
-            tracks.stream(trace, labels.0, labels.1);
-        }
-        let mut threads = Vec::new();
         for thread in &self.threads {
-            let (pid, tid) =
-                (label(trace, &self.pid(thread.process, &thread.pid)), label(trace, &thread.tid));
-            threads.push(tracks.thread(trace, pid, tid, thread.aside));
+            let [pid, tid, name] = [&thread.pid, &thread.tid, &thread.name].map(String::clone);
+            let process = id(&trace.processes, thread.process)?;
+            let made = trace.threads.push(Thread { process, pid, tid, name, aside: thread.aside });
+            tracks.declare_thread(labels(trace, &thread.place), thread.aside, made);
+        }
+        for sync in &self.syncs {
+            let (kind, _) = SYNC_KINDS.into_iter().find(|&(_, name)| name == sync.kind)?;
+            let (process, streams) = (id(&builder.trace.processes, sync.process)?, &builder.trace.streams);
+            let stream = sync.stream.and_then(|stream| id(streams, stream));
+            let record =
+                sync.record.and_then(|(correlation, stream)| Some((correlation, id(streams, stream)?)));
+            builder.add_sync(NewSync { kind, process, correlation: sync.correlation, stream, record });
         }
         for capture in &self.captures {
-            let Some(&thread) = threads.get(capture.thread) else { continue };
-            if let Some(node) = builder.node(builder.trace[thread].process, capture.graph, capture.node) {
-                builder.add_capture(node, thread, capture.time);
-            }
+            let thread = id(&builder.trace.threads, capture.thread)?;
+            let node = builder.node(builder.trace[thread].process, capture.graph, capture.node)?;
+            builder.add_capture(node, thread, capture.time);
         }
-        Declared { header: self, processes, devices, threads }
+        Some(())
     }
-}
 
-impl Declared {
+    /// Adds the rest, once the trace is built.
     pub(super) fn restore(self, trace: &mut Trace) {
-        let header = self.header;
-        if let Some(format) = FORMATS.into_iter().find(|&format| format == header.format) {
+        if let Some(format) = FORMATS.into_iter().find(|&format| format == self.format) {
             trace.metadata.format = format;
         }
-        let untimed: Set<(ProcessId, u64)> = header
-            .untimed
-            .iter()
-            .filter_map(|&(process, correlation)| Some((*self.processes.get(process)?, correlation)))
-            .collect();
+        let untimed: Set<(usize, u64)> = self.untimed.into_iter().collect();
         for (id, call) in trace.calls.entries().filter(|_| !untimed.is_empty()) {
-            if untimed.contains(&(trace.process_of_call(id), call.correlation)) {
+            if untimed.contains(&(trace.process_of_call(id).index(), call.correlation)) {
                 trace.calls_with_untimed_ops.insert(id);
             }
         }
-        for (id, ExportedProcess { name, rank, .. }) in self.processes.into_iter().zip(header.processes) {
-            trace.processes[id] = Process { name, rank };
-        }
-        for (id, (_, name)) in self.devices.into_iter().zip(header.devices) {
-            trace.devices[id].name = name;
-        }
-        for (id, thread) in self.threads.into_iter().zip(header.threads) {
-            trace.threads[id].pid = thread.pid;
-        }
-        for (code, count, example) in header.warnings {
-            trace.warnings.add_many(code, count.min(u32::MAX as usize / 4), || example);
+        for (code, count, example) in self.warnings {
+            let room = usize::MAX / 2 - trace.warnings.get(code).map_or(0, |warning| warning.count);
+            trace.warnings.add_many(code, count.min(room), || example);
         }
     }
 }

@@ -13,7 +13,7 @@ pub struct Tracks {
     streams: Map<(Label, Label), StreamId>,
     /// The same again by text, since a file may write one label as `7` and as `"7"`.
     threads_by_text: Map<(String, String, bool), ThreadId>,
-    streams_by_text: Map<(ProcessId, DeviceId, String), StreamId>,
+    streams_by_text: Map<(DeviceId, String), StreamId>,
     devices: Map<String, DeviceId>,
     processes: Map<String, ProcessId>,
     pub process_names: Map<String, String>,
@@ -67,9 +67,12 @@ impl Tracks {
         self.process(trace, &pid)
     }
 
-    /// Makes `pid` stand for a device that other processes may use too.
-    pub fn share_device(&mut self, pid: String, device: DeviceId) {
-        self.devices.insert(pid, device);
+    pub fn declare_thread(&mut self, [pid, tid]: [Label; 2], aside: bool, thread: ThreadId) {
+        self.threads.insert((pid, tid, aside), thread);
+    }
+
+    pub fn declare_stream(&mut self, [pid, number]: [Label; 2], stream: StreamId) {
+        self.streams.insert((pid, number), stream);
     }
 
     #[inline]
@@ -83,7 +86,7 @@ impl Tracks {
         let device = Device { number: split_tag(&pid_text).1.to_owned(), name: String::new() };
         let device = *self.devices.entry(pid_text).or_insert_with(|| trace.devices.push(device));
         let text = label_text(trace, number).trim_start_matches("stream ").to_owned();
-        let entry = self.streams_by_text.entry((process, device, text.clone()));
+        let entry = self.streams_by_text.entry((device, text.clone()));
         let stream = *entry.or_insert_with(|| trace.streams.push(Stream { process, device, number: text }));
         self.streams.insert((pid, number), stream);
         stream
