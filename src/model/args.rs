@@ -101,6 +101,15 @@ impl ArgStore {
 
     #[inline]
     fn write(&mut self, mut word: u64) {
+        if word >> 28 == 0 {
+            // Without a branch on the length: spread the bits, write four bytes and keep those in use.
+            let spread =
+                (word & 0x7F) | (word << 1 & 0x7F00) | (word << 2 & 0x7F_0000) | (word << 3 & 0x7F00_0000);
+            let extra = (spread | 1).ilog2() as usize / 8;
+            let continued = 0x80_8080_u32 & ((1 << (8 * extra)) - 1);
+            self.bytes.extend_from_slice(&(spread as u32 | continued).to_le_bytes());
+            return self.bytes.truncate(self.bytes.len() - 3 + extra);
+        }
         while word >= 0x80 {
             self.bytes.push(word as u8 | 0x80);
             word >>= 7;
@@ -128,7 +137,22 @@ mod tests {
 
     #[test]
     fn values_come_back_as_they_went_in() {
-        let numbers = [0, -1, 127, 1 << 61, -(1 << 61) - 1, i64::MAX, i64::MIN].map(ArgValue::Int);
+        let numbers = [
+            0,
+            -1,
+            15,
+            16,
+            127,
+            2048,
+            300_000,
+            (1 << 25) - 1,
+            1 << 25,
+            1 << 61,
+            -(1 << 61) - 1,
+            i64::MAX,
+            i64::MIN,
+        ]
+        .map(ArgValue::Int);
         let values = [&numbers[..], &[ArgValue::Text(Sym::at(70_000)), ArgValue::Json(Sym::at(0))]].concat();
         let keys: Vec<_> = (0..values.len()).map(Sym::at).collect();
         let mut store = ArgStore::default();

@@ -38,11 +38,25 @@ fn hash(state: &RandomState, bytes: &[u8]) -> u64 {
     hasher.finish()
 }
 
+/// As `==`, which in WebAssembly goes byte by byte.
+#[inline(always)]
+fn same_bytes(a: &[u8], b: &[u8]) -> bool {
+    let word = |bytes: &[u8; 8]| u64::from_le_bytes(*bytes);
+    a.len() == b.len()
+        && match a.last_chunk().zip(b.last_chunk()) {
+            Some((a_end, b_end)) => {
+                let words = a.as_chunks().0.iter().zip(b.as_chunks().0);
+                words.fold(word(a_end) ^ word(b_end), |differs, (a, b)| differs | (word(a) ^ word(b))) == 0
+            }
+            None => a.iter().zip(b).all(|(a, b)| a == b),
+        }
+}
+
 impl Strings {
     /// Takes bytes so that a reader need not validate text that it has seen before.
     #[inline]
     pub fn find(&self, bytes: &[u8]) -> Option<Sym> {
-        self.table.find(hash(&self.hasher, bytes), |&sym| self.bytes(sym) == bytes).copied()
+        self.table.find(hash(&self.hasher, bytes), |&sym| same_bytes(self.bytes(sym), bytes)).copied()
     }
 
     /// Finds only text with no backslash or control character, which escaping leaves unchanged.

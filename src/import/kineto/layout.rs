@@ -27,56 +27,60 @@ pub enum Slot {
     End,
 }
 
-/// Bytes to compare with the text ahead.
-#[derive(Clone, Default)]
+pub const LONGEST_LITERAL: usize = 48;
+
+/// Bytes to compare with the text ahead, a word at a time.
+#[derive(Clone, Copy, PartialEq)]
 pub struct Literal {
-    /// The first sixteen bytes, and a mask of those in use: most literals need no more.
-    head: u128,
-    mask: u128,
-    bytes: Vec<u8>,
+    words: [u64; LONGEST_LITERAL / 8],
+    /// The bytes of each word that are in use.
+    masks: [u64; LONGEST_LITERAL / 8],
+    length: usize,
 }
 
 impl Literal {
-    pub fn set(&mut self, bytes: &[u8]) {
-        let used = bytes.len().min(16);
-        let mut head = [0; 16];
-        head[..used].copy_from_slice(&bytes[..used]);
-        self.head = u128::from_le_bytes(head);
-        self.mask = u128::MAX.checked_shr(128 - 8 * used as u32).unwrap_or(0);
-        self.bytes.clear();
-        self.bytes.extend_from_slice(bytes);
+    /// Begins no text: no byte is 1 once it is masked away.
+    pub const NONE: Self = Self { words: [1; _], masks: [0; _], length: 0 };
+
+    pub fn new(bytes: &[u8]) -> Option<Self> {
+        let (mut words, mut masks) = ([[0; 8]; _], [[0; 8]; _]);
+        words.as_flattened_mut().get_mut(..bytes.len())?.copy_from_slice(bytes);
+        masks.as_flattened_mut()[..bytes.len()].fill(0xFF);
+        Some(Self {
+            words: words.map(u64::from_le_bytes),
+            masks: masks.map(u64::from_le_bytes),
+            length: bytes.len(),
+        })
     }
 
     #[inline(always)]
     pub fn len(&self) -> usize {
-        self.bytes.len()
+        self.length
     }
 
     /// May say no near the end of `text`, where the caller's slow way will do.
     #[inline(always)]
     pub fn begins(&self, text: &[u8]) -> bool {
-        let Some(head) = text.first_chunk::<16>() else { return false };
-        if u128::from_le_bytes(*head) & self.mask != self.head {
-            return false;
-        }
-        match self.bytes.len() {
-            ..=16 => true,
-            length @ ..=32 => {
-                text.get(..length).and_then(<[u8]>::last_chunk::<16>) == self.bytes.last_chunk()
-            }
-            _ => text.starts_with(&self.bytes),
-        }
+        let Some(ahead) = text.first_chunk::<LONGEST_LITERAL>() else { return false };
+        let ahead = ahead.as_chunks::<8>().0;
+        let differs = |at: usize| (u64::from_le_bytes(ahead[at]) & self.masks[at]) ^ self.words[at];
+        differs(0) | differs(1) == 0
+            && (self.length <= 16 || differs(2) | differs(3) | differs(4) | differs(5) == 0)
     }
 }
+
+/// Text that has followed a step's value, and the step that it led to.
+type Guess = (Literal, StepId);
 
 pub struct Step {
     pub slot: Slot,
     pub in_args: bool,
     parent: Option<StepId>,
-    /// The text that has followed this step's value, and where each led. The latest is first.
-    next: Vec<(Literal, StepId)>,
+    /// The guess that was right last, and the others.
+    likeliest: Guess,
+    others: Vec<Guess>,
     /// The last value here, as written and as read.
-    pub last_value: Option<(Literal, ArgValue)>,
+    pub last_value: (Literal, ArgValue),
     /// The keys of the arguments on the path, once an event has ended here.
     pub shape: Option<Shape>,
 }
@@ -88,17 +92,39 @@ pub struct Layout {
 
 const GUESSES_PER_STEP: usize = 8;
 
+impl Step {
+    fn new(slot: Slot, parent: Option<StepId>) -> Self {
+        Self {
+            slot,
+            in_args: matches!(slot, Slot::ArgsOpen | Slot::Arg(_)),
+            parent,
+            likeliest: (Literal::NONE, Layout::start()),
+            others: Vec::new(),
+            last_value: (Literal::NONE, ArgValue::Int(0)),
+            shape: None,
+        }
+    }
+
+    /// The next step and the length of the text before its value, if that text was seen before.
+    #[inline(always)]
+    pub fn guess(&mut self, text: &[u8]) -> Option<(StepId, usize)> {
+        if !self.likeliest.0.begins(text) {
+            self.guess_again(text)?;
+        }
+        Some((self.likeliest.1, self.likeliest.0.len()))
+    }
+
+    #[inline(never)]
+    fn guess_again(&mut self, text: &[u8]) -> Option<()> {
+        let right = self.others.iter_mut().find(|(literal, _)| literal.begins(text))?;
+        std::mem::swap(right, &mut self.likeliest);
+        Some(())
+    }
+}
+
 impl Default for Layout {
     fn default() -> Self {
-        let start = Step {
-            slot: Slot::Start,
-            in_args: false,
-            parent: None,
-            next: Vec::new(),
-            last_value: None,
-            shape: None,
-        };
-        Self { steps: vec![start].into(), children: Map::default() }
+        Self { steps: vec![Step::new(Slot::Start, None)].into(), children: Map::default() }
     }
 }
 
@@ -107,32 +133,18 @@ impl Layout {
         StepId::at(0)
     }
 
-    /// The next step and the length of the text before its value, if that text was seen before.
-    #[inline(always)]
-    pub fn guess(&mut self, step: StepId, text: &[u8]) -> Option<(StepId, usize)> {
-        let guesses = &mut self.steps[step].next;
-        let rank = guesses.iter().position(|(literal, _)| literal.begins(text))?;
-        let (literal, next) = &guesses[rank];
-        let found = (*next, literal.len());
-        if rank > 1 {
-            guesses.swap(rank, rank - 1);
-        }
-        Some(found)
-    }
-
     /// The step after `parent` for `slot`. `literal` is the text that led there, if worth keeping.
-    pub fn learn(&mut self, parent: StepId, slot: Slot, literal: Option<&[u8]>) -> StepId {
-        let in_args = matches!(slot, Slot::ArgsOpen | Slot::Arg(_));
-        let step =
-            Step { slot, in_args, parent: Some(parent), next: Vec::new(), last_value: None, shape: None };
-        let child = *self.children.entry((parent, slot)).or_insert_with(|| self.steps.push(step));
-        if let Some(bytes) = literal {
-            let mut literal = Literal::default();
-            literal.set(bytes);
-            let guesses = &mut self.steps[parent].next;
-            guesses.retain(|(known, _)| known.bytes != bytes);
-            guesses.truncate(GUESSES_PER_STEP - 1);
-            guesses.insert(0, (literal, child));
+    pub fn learn(&mut self, parent: StepId, slot: Slot, literal: Option<Literal>) -> StepId {
+        let child = *self
+            .children
+            .entry((parent, slot))
+            .or_insert_with(|| self.steps.push(Step::new(slot, Some(parent))));
+        let Step { likeliest, others, .. } = &mut self.steps[parent];
+        if let Some(guess) = literal.map(|literal| (literal, child)).filter(|guess| guess != likeliest) {
+            others.retain(|other| *other != guess);
+            others.truncate(GUESSES_PER_STEP - 2);
+            let displaced = std::mem::replace(likeliest, guess);
+            others.splice(..0, (displaced.0 != Literal::NONE).then_some(displaced));
         }
         child
     }

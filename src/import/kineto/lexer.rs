@@ -15,6 +15,9 @@ pub enum Fault {
     TooDeep,
 }
 
+/// What follows nearly every name, and settles at a glance that it has ended.
+const AFTER_NAME: u64 = u64::from_le_bytes(*b"\", \"pid\"");
+
 pub type Lexed<T> = Result<T, Fault>;
 
 /// What holds a string, which decides what may follow it.
@@ -138,7 +141,9 @@ impl<'a> Lexer<'a> {
                     at += 1;
                     continue;
                 }
-            } else if !self.text[at..].starts_with(b"\", \"pid\":") && !self.closes(at, within)? {
+            } else if self.text[at..].first_chunk().map(|next| u64::from_le_bytes(*next)) != Some(AFTER_NAME)
+                && !self.closes(at, within)?
+            {
                 self.repaired = true;
                 at += 1;
                 continue;

@@ -124,11 +124,11 @@ impl TraceReader for KinetoReader {
             (0, ..) if !self.saw_list => Err(format!(
                 "This is JSON, but it has no \"traceEvents\" list: it is not a trace, or it was cut short before its events. {OPEN_INSTEAD}"
             )),
-            (0, ..) if cut => {
-                Err("The trace was cut short before its first event. Record or copy it again.".to_owned())
-            }
             (0, _, Some(example)) => {
                 Err(format!("No event in this file can be read: {example}. {OPEN_INSTEAD}"))
+            }
+            (0, ..) if cut => {
+                Err("The trace was cut short before its first event. Record or copy it again.".to_owned())
             }
             (0, ..) if self.bare_list => {
                 Err(format!("This is a JSON list, but not of trace events. {OPEN_INSTEAD}"))

@@ -1,8 +1,8 @@
 //! Reads one event's object into its fields.
 
 use super::decimal;
-use super::layout::{Layout, Literal, Slot, StepId};
-use super::lexer::{Fault, Lexed, Lexer, Within};
+use super::layout::{Layout, Literal, Slot, Step, StepId};
+use super::lexer::{Lexed, Lexer, Within};
 use crate::model::{ArgValue, Nanos, Shape, Strings, Sym, Trace};
 
 #[derive(Default)]
@@ -27,9 +27,7 @@ pub struct Scanner {
 }
 
 /// Past this, the layout is forgotten and learnt anew, so that endless new keys cannot fill memory.
-const MOST_STEPS: usize = 200_000;
-/// The longest text worth remembering for comparison.
-const LONGEST_LITERAL: usize = 64;
+const MOST_STEPS: usize = 50_000;
 
 #[inline(always)]
 fn ends_value(byte: Option<&u8>) -> bool {
@@ -49,110 +47,132 @@ impl Scanner {
         lexer.repaired = false;
         lexer.at += 1;
         let strings = &mut trace.strings;
-        let mut step = Layout::start();
+        let (layout, event) = (&mut self.layout, &mut self.event);
+        let mut id = Layout::start();
+        let mut step = &mut layout.steps[id];
+        // Kept out of the lexer, so that it can stay in a register.
+        let mut rest = lexer.rest();
         loop {
-            step = match self.layout.guess(step, lexer.rest()) {
+            id = match step.guess(rest) {
                 Some((next, length)) => {
-                    lexer.at += length;
+                    rest = &rest[length..];
                     next
                 }
-                None => self.read_step(step, lexer, strings)?,
+                None => slowly(&mut rest, lexer, |lexer| read_step(layout, id, lexer, strings))?,
             };
-            match self.layout.steps[step].slot {
-                Slot::Arg(_) => {
-                    let value = self.value(step, lexer, strings)?;
-                    self.event.values.push(value);
+            step = &mut layout.steps[id];
+            match step.slot {
+                Slot::Arg(_) => event.values.push(value(step, &mut rest, lexer, strings)?),
+                Slot::Phase => event.phase = Some(value(step, &mut rest, lexer, strings)?),
+                Slot::Category => event.category = Some(value(step, &mut rest, lexer, strings)?),
+                Slot::Process => event.process = Some(value(step, &mut rest, lexer, strings)?),
+                Slot::Thread => event.thread = Some(value(step, &mut rest, lexer, strings)?),
+                Slot::FlowId => event.flow_id = Some(value(step, &mut rest, lexer, strings)?),
+                Slot::Ignored => drop(value(step, &mut rest, lexer, strings)?),
+                Slot::Name => {
+                    event.name = Some(slowly(&mut rest, lexer, |lexer| read_value(lexer, strings))?)
                 }
-                Slot::Phase => self.event.phase = Some(self.value(step, lexer, strings)?),
-                Slot::Category => self.event.category = Some(self.value(step, lexer, strings)?),
-                Slot::Process => self.event.process = Some(self.value(step, lexer, strings)?),
-                Slot::Thread => self.event.thread = Some(self.value(step, lexer, strings)?),
-                Slot::FlowId => self.event.flow_id = Some(self.value(step, lexer, strings)?),
-                Slot::Name => self.event.name = Some(read_value(lexer, strings)?),
-                Slot::Time => self.event.time = time(lexer)?,
-                Slot::Duration => self.event.duration = time(lexer)?,
-                Slot::Ignored => drop(self.value(step, lexer, strings)?),
+                Slot::Time => event.time = time(&mut rest, lexer)?,
+                Slot::Duration => event.duration = time(&mut rest, lexer)?,
                 Slot::Start | Slot::ArgsOpen | Slot::ArgsClose => {}
                 Slot::End => break,
             }
         }
-        if !self.event.values.is_empty() {
-            if self.layout.steps[step].shape.is_none() {
-                self.layout.steps[step].shape = Some(trace.args.shape(&self.layout.arg_keys(step)));
+        lexer.at = lexer.text.len() - rest.len();
+        if !event.values.is_empty() {
+            if layout.steps[id].shape.is_none() {
+                layout.steps[id].shape = Some(trace.args.shape(&layout.arg_keys(id)));
             }
-            self.event.shape = self.layout.steps[step].shape;
+            event.shape = layout.steps[id].shape;
         }
-        Ok(&self.event)
+        Ok(event)
     }
+}
 
-    /// Reads up to the next value the slow way, and remembers the text for next time.
-    #[cold]
-    fn read_step(&mut self, step: StepId, lexer: &mut Lexer<'_>, strings: &mut Strings) -> Lexed<StepId> {
-        let (start, repaired_before) = (lexer.at, std::mem::take(&mut lexer.repaired));
-        let from = &self.layout.steps[step];
-        let slot = match (lexer.next_key(matches!(from.slot, Slot::Start | Slot::ArgsOpen))?, from.in_args) {
-            (None, true) => Slot::ArgsClose,
-            (None, false) => Slot::End,
-            (Some(key), true) => Slot::Arg(strings.intern(&lexer.decode(key))),
-            (Some(b"ph"), _) => Slot::Phase,
-            (Some(b"cat"), _) => Slot::Category,
-            (Some(b"name"), _) => Slot::Name,
-            (Some(b"pid"), _) => Slot::Process,
-            (Some(b"tid"), _) => Slot::Thread,
-            (Some(b"ts"), _) => Slot::Time,
-            (Some(b"dur"), _) => Slot::Duration,
-            (Some(b"id"), _) => Slot::FlowId,
-            (Some(b"args"), _) if lexer.peek() == Some(b'{') => {
-                lexer.at += 1;
-                Slot::ArgsOpen
-            }
-            (Some(b"args"), _) => {
-                // Its text is the start of the usual one, so it must not be remembered.
-                lexer.repaired |= repaired_before;
-                return Ok(self.layout.learn(step, Slot::Ignored, None));
-            }
-            (Some(_), _) => Slot::Ignored,
-        };
-        let literal = &lexer.text[start..lexer.at];
-        let worth_keeping = !lexer.repaired && literal.len() <= LONGEST_LITERAL;
-        lexer.repaired |= repaired_before;
-        Ok(self.layout.learn(step, slot, worth_keeping.then_some(literal)))
-    }
+/// Reads up to the next value the slow way, and remembers the text for next time.
+#[cold]
+fn read_step(
+    layout: &mut Layout,
+    step: StepId,
+    lexer: &mut Lexer<'_>,
+    strings: &mut Strings,
+) -> Lexed<StepId> {
+    let (start, repaired_before) = (lexer.at, std::mem::take(&mut lexer.repaired));
+    let from = &layout.steps[step];
+    let slot = match (lexer.next_key(matches!(from.slot, Slot::Start | Slot::ArgsOpen))?, from.in_args) {
+        (None, true) => Slot::ArgsClose,
+        (None, false) => Slot::End,
+        (Some(key), true) => Slot::Arg(strings.intern(&lexer.decode(key))),
+        (Some(b"ph"), _) => Slot::Phase,
+        (Some(b"cat"), _) => Slot::Category,
+        (Some(b"name"), _) => Slot::Name,
+        (Some(b"pid"), _) => Slot::Process,
+        (Some(b"tid"), _) => Slot::Thread,
+        (Some(b"ts"), _) => Slot::Time,
+        (Some(b"dur"), _) => Slot::Duration,
+        (Some(b"id"), _) => Slot::FlowId,
+        (Some(b"args"), _) if lexer.peek() == Some(b'{') => {
+            lexer.at += 1;
+            Slot::ArgsOpen
+        }
+        (Some(b"args"), _) => {
+            // Its text is the start of the usual one, so it must not be remembered.
+            lexer.repaired |= repaired_before;
+            return Ok(layout.learn(step, Slot::Ignored, None));
+        }
+        (Some(_), _) => Slot::Ignored,
+    };
+    let literal = Literal::new(&lexer.text[start..lexer.at]).filter(|_| !lexer.repaired);
+    lexer.repaired |= repaired_before;
+    Ok(layout.learn(step, slot, literal))
+}
 
-    /// Most values are small integers, or the same as last time.
-    #[inline(always)]
-    fn value(&mut self, step: StepId, lexer: &mut Lexer<'_>, strings: &mut Strings) -> Lexed<ArgValue> {
-        let rest = lexer.rest();
-        if rest.first().is_some_and(u8::is_ascii_digit) {
-            let (number, length) = decimal::digits(rest);
-            if ends_value(rest.get(length)) {
-                lexer.at += length;
-                return Ok(ArgValue::Int(number as i64));
-            }
-        }
-        if let Some((literal, value)) = &self.layout.steps[step].last_value
-            && literal.begins(rest)
-        {
-            lexer.at += literal.len() - FOLLOWING;
-            return Ok(*value);
-        }
-        self.new_value(step, lexer, strings)
-    }
+/// Has the lexer read from the start of `rest`, and moves `rest` past what it read.
+#[inline(always)]
+fn slowly<'a, T>(
+    rest: &mut &'a [u8],
+    lexer: &mut Lexer<'a>,
+    read: impl FnOnce(&mut Lexer<'a>) -> Lexed<T>,
+) -> Lexed<T> {
+    lexer.at = lexer.text.len() - rest.len();
+    let value = read(lexer)?;
+    *rest = lexer.rest();
+    Ok(value)
+}
 
-    fn new_value(&mut self, step: StepId, lexer: &mut Lexer<'_>, strings: &mut Strings) -> Lexed<ArgValue> {
-        let (start, repaired_before) = (lexer.at, std::mem::take(&mut lexer.repaired));
-        let value = read_value(lexer, strings)?;
-        if let Some(text) = lexer.text.get(start..lexer.at + FOLLOWING)
-            && !lexer.repaired
-            && text.len() <= LONGEST_LITERAL
-        {
-            let last = self.layout.steps[step].last_value.get_or_insert_with(|| (Literal::default(), value));
-            last.0.set(text);
-            last.1 = value;
+/// Most values are small integers, or the same as last time.
+#[inline(always)]
+fn value<'a>(
+    step: &mut Step,
+    rest: &mut &'a [u8],
+    lexer: &mut Lexer<'a>,
+    strings: &mut Strings,
+) -> Lexed<ArgValue> {
+    if rest.first().is_some_and(u8::is_ascii_digit) {
+        let (number, length) = decimal::digits(rest);
+        if ends_value(rest.get(length)) {
+            *rest = &rest[length..];
+            return Ok(ArgValue::Int(number as i64));
         }
-        lexer.repaired |= repaired_before;
-        Ok(value)
     }
+    let (literal, last) = &step.last_value;
+    if literal.begins(rest) {
+        *rest = &rest[literal.len() - FOLLOWING..];
+        return Ok(*last);
+    }
+    slowly(rest, lexer, |lexer| new_value(step, lexer, strings))
+}
+
+#[inline(never)]
+fn new_value(step: &mut Step, lexer: &mut Lexer<'_>, strings: &mut Strings) -> Lexed<ArgValue> {
+    let (start, repaired_before) = (lexer.at, std::mem::take(&mut lexer.repaired));
+    let value = read_value(lexer, strings)?;
+    let literal = lexer.text.get(start..lexer.at + FOLLOWING).and_then(Literal::new);
+    if let (Some(literal), false) = (literal, lexer.repaired) {
+        step.last_value = (literal, value);
+    }
+    lexer.repaired |= repaired_before;
+    Ok(value)
 }
 
 /// A remembered value includes this many bytes after it, which show that it ended there.
@@ -182,14 +202,15 @@ fn read_value(lexer: &mut Lexer<'_>, strings: &mut Strings) -> Lexed<ArgValue> {
 }
 
 #[inline(always)]
-fn time(lexer: &mut Lexer<'_>) -> Result<Option<Nanos>, Fault> {
-    let rest = lexer.rest();
+fn time<'a>(rest: &mut &'a [u8], lexer: &mut Lexer<'a>) -> Lexed<Option<Nanos>> {
     if let Some((time, length)) = decimal::common_micros(rest)
         && ends_value(rest.get(length))
     {
-        lexer.at += length;
+        *rest = &rest[length..];
         return Ok(Some(time));
     }
-    lexer.visible()?;
-    Ok(decimal::micros(lexer.value(Within::Object, 0)?))
+    slowly(rest, lexer, |lexer| {
+        lexer.visible()?;
+        Ok(decimal::micros(lexer.value(Within::Object, 0)?))
+    })
 }

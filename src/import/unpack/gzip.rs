@@ -31,7 +31,7 @@ pub struct Inflater {
     handed_out: usize,
     filled: usize,
     state: State,
-    checksum: crc32fast::Hasher,
+    checksum: u32,
     /// Set for a raw stream, whose archive gives the checksum.
     expected: Option<u32>,
 }
@@ -45,7 +45,7 @@ impl Inflater {
             handed_out: 0,
             filled: 0,
             state: State::Header,
-            checksum: crc32fast::Hasher::new(),
+            checksum: 0,
             expected: None,
         }
     }
@@ -93,7 +93,7 @@ impl Inflater {
         let (status, read, written) =
             decompress(&mut self.inflater, input, &mut self.output, self.filled, flags);
         self.input.consume(read);
-        self.checksum.update(&self.output[self.filled..][..written]);
+        self.checksum = super::crc::update(self.checksum, &self.output[self.filled..][..written]);
         self.filled += written;
         match status {
             TINFLStatus::Done => Ok(State::Trailer),
@@ -108,7 +108,7 @@ impl Inflater {
             Some(expected) => expected,
             None => u64::from_le_bytes(self.bytes()?) as u32,
         };
-        if std::mem::take(&mut self.checksum).finalize() != expected {
+        if std::mem::take(&mut self.checksum) != expected {
             return Err(invalid(
                 "the compressed data is damaged (its checksum does not match), so some values may be wrong",
             ));

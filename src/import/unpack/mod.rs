@@ -1,6 +1,7 @@
 //! Takes off compression, archives and text encodings, judging by content alone.
 
 mod archive;
+mod crc;
 mod gzip;
 mod source;
 mod utf16;
