@@ -1,7 +1,7 @@
 //! Sets of instants, as sorted spans that do not touch.
 
 use super::{Derived, Run};
-use crate::model::{DeviceId, IdVec, Nanos, Span};
+use crate::model::{DeviceId, IdVec, Nanos, Span, Trace};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Intervals(Vec<Span>);
@@ -60,14 +60,18 @@ pub struct Busy(pub IdVec<DeviceId, Intervals>);
 
 impl Derived for Busy {
     fn derive(run: &Run) -> Self {
-        let trace = &run.trace;
-        let mut devices: IdVec<DeviceId, Intervals> =
-            trace.devices.iter().map(|_| Intervals::default()).collect();
-        for op in trace.ops.iter() {
-            devices[trace[op.stream].device].push(op.span());
-        }
-        Self(devices)
+        Self(by_device(&run.trace, Nanos::ZERO))
     }
+}
+
+/// The union of each device's operations, each lengthened by `padding`.
+pub fn by_device(trace: &Trace, padding: Nanos) -> IdVec<DeviceId, Intervals> {
+    let mut devices: IdVec<DeviceId, Intervals> =
+        trace.devices.iter().map(|_| Intervals::default()).collect();
+    for op in trace.ops.iter() {
+        devices[trace[op.stream].device].push(Span::new(op.start, op.end + padding));
+    }
+    devices
 }
 
 #[cfg(test)]

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use super::{Cause, Owner, Path};
 use crate::analysis::classes::{Class, Classes};
 use crate::analysis::dependencies::{Dependencies, Edge, EdgeKind, Place, Point};
-use crate::analysis::intervals::{Busy, Intervals};
+use crate::analysis::intervals::{self, Intervals};
 use crate::analysis::links::Links;
 use crate::analysis::window::Anchor;
 use crate::analysis::{Derived, Run};
@@ -64,11 +64,21 @@ impl Derived for LostReplays {
     }
 }
 
+/// When each device was at work, with the usual gaps between operations closed. Far smaller than the exact set.
+struct RoughlyBusy(IdVec<DeviceId, Intervals>);
+
+impl Derived for RoughlyBusy {
+    fn derive(run: &Run) -> Self {
+        const USUAL_GAP: Nanos = Nanos::micros(10);
+        Self(intervals::by_device(&run.trace, USUAL_GAP))
+    }
+}
+
 struct Walk<'a> {
     trace: &'a Trace,
     dependencies: Rc<Dependencies>,
     classes: Rc<Classes>,
-    busy: Rc<Busy>,
+    busy: Rc<RoughlyBusy>,
     lost: Rc<LostReplays>,
     /// Filled from its end, and turned round when done.
     path: Path,
