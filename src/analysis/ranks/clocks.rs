@@ -1,0 +1,247 @@
+//! Puts every rank on the lowest rank's clock, from collectives that end together.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use super::marks::{Mark, Marks, coincide, nearest, spread};
+use super::members::time_apart;
+use super::pairing::{MOST_DRIFT, Pair, Search, numbered};
+use crate::analysis::statistics::{median, median_and_spread};
+use crate::model::{Map, Nanos, Span};
+
+/// Ends that agree this well come from true partners, and no other peer need be tried.
+const TIGHT: f64 = 3_000.0;
+/// The scatter that is assumed however well ends agree: many traces count whole microseconds.
+const LEAST_SCATTER: f64 = 500.0;
+/// Fewer pairs than this can agree by luck, and cannot show drift.
+const ENOUGH_PAIRS: usize = 4;
+const MOST_PEERS: usize = 10;
+const MOST_LANES: usize = 4;
+/// The guesses that all ranks may make between them around each anchor.
+const REACH: usize = 8192;
+
+/// Turns a rank's own time into the run's, which is the lowest rank's.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Clock {
+    shift: Nanos,
+    rate: f64,
+    /// Two standard errors of the offset. `None` where nothing ties the clock to the lowest rank's.
+    pub uncertainty: Option<Nanos>,
+    /// The same for the drift. `None` where none could be told from noise, and none is corrected.
+    pub drift_uncertainty_ppm: Option<f64>,
+    /// How far the ends of one collective usually differ, once the clock is corrected.
+    pub scatter: Nanos,
+    /// The lowest of the members that collectives tie this one to, directly or not.
+    pub root: usize,
+}
+
+impl Clock {
+    pub fn shared(&self, own: Nanos) -> Nanos {
+        own + self.shift + Nanos::round(self.rate * own.as_f64())
+    }
+
+    pub fn shared_span(&self, own: Span) -> Span {
+        Span::new(self.shared(own.start), self.shared(own.end))
+    }
+
+    pub fn own(&self, shared: Nanos) -> Nanos {
+        let drifted = shared - self.shift;
+        drifted - Nanos::round(drifted.as_f64() * self.rate / (1.0 + self.rate))
+    }
+
+    /// The microseconds that it gains each second.
+    pub fn drift_ppm(&self) -> f64 {
+        0.0 - 1e6 * self.rate / (1.0 + self.rate)
+    }
+}
+
+/// A clock, and how well it fits the pairs that it came from.
+#[derive(Clone, Copy)]
+struct Fit {
+    clock: Clock,
+    pairs: usize,
+    scatter: f64,
+}
+
+impl Fit {
+    fn is_tight(&self) -> bool {
+        self.pairs >= ENOUGH_PAIRS && self.scatter <= TIGHT
+    }
+
+    fn beats(&self, other: &Self) -> bool {
+        self.pairs >= ENOUGH_PAIRS && (other.pairs < ENOUGH_PAIRS || self.scatter * 2.0 < other.scatter)
+    }
+}
+
+/// The median of the slopes between points half the sample apart, and its standard error.
+fn slope(points: &[(f64, f64)]) -> Option<(f64, f64)> {
+    let apart = points.iter().zip(&points[points.len().div_ceil(2)..]).filter(|(one, other)| other.0 > one.0);
+    let slope = median(apart.map(|(one, other)| (other.1 - one.1) / (other.0 - one.0)))?;
+    let residuals: Vec<f64> = points.iter().map(|(time, offset)| offset - slope * time).collect();
+    let centre = points.iter().map(|point| point.0).sum::<f64>() / points.len() as f64;
+    let leverage: f64 = points.iter().map(|point| (point.0 - centre).powi(2)).sum();
+    // Medians are about two thirds as precise as least squares.
+    Some((slope, 1.5 * median_and_spread(&residuals)?.1.max(LEAST_SCATTER) / leverage.sqrt()))
+}
+
+fn fit(pairs: &[Pair], peer: &Clock) -> Option<Fit> {
+    let offset = |(own, partner): &Pair| peer.shared(partner.span.end) - own.span.end;
+    let base = offset(pairs.first()?);
+    let points: Vec<(f64, f64)> =
+        pairs.iter().map(|pair| (pair.0.span.end.as_f64(), (offset(pair) - base).as_f64())).collect();
+    let errors = if points.len() < 2 * ENOUGH_PAIRS { 6.0 } else { 3.0 };
+    let drift = slope(&points).filter(|&(slope, error)| {
+        points.len() >= ENOUGH_PAIRS && slope.abs() > errors * error && slope.abs() <= 2.0 * MOST_DRIFT
+    });
+    let rate = drift.map_or(0.0, |(slope, _)| slope);
+    let residuals: Vec<f64> = points.iter().map(|(time, offset)| offset - rate * time).collect();
+    let (middle, scatter) = median_and_spread(&residuals)?;
+    // One or two pairs show no scatter, but their ends could differ by a good part of the transfer.
+    let noise = if pairs.len() < 3 { scatter.max(transfer(pairs) / 10.0) } else { scatter };
+    let error = 2.0 * 1.25 * noise.max(LEAST_SCATTER) / (pairs.len() as f64).sqrt();
+    let clock = Clock {
+        shift: base + Nanos::round(middle),
+        rate,
+        uncertainty: peer.uncertainty.map(|inherited| Nanos::round(inherited.as_f64().hypot(error))),
+        drift_uncertainty_ppm: drift
+            .map(|(_, error)| (2e6 * error).hypot(peer.drift_uncertainty_ppm.unwrap_or(0.0))),
+        scatter: Nanos::round(scatter),
+        root: peer.root,
+    };
+    Some(Fit { clock, pairs: pairs.len(), scatter })
+}
+
+fn transfer(pairs: &[Pair]) -> f64 {
+    median(pairs.iter().map(|(own, partner)| own.span.length().min(partner.span.length()).as_f64()))
+        .unwrap_or(0.0)
+}
+
+struct Link<'a> {
+    own: &'a Marks,
+    peer: &'a Marks,
+    peer_clock: &'a Clock,
+}
+
+impl Link<'_> {
+    /// The share of `marks`, of those that fall in the peer's capture, that have a partner there.
+    fn share_met(&self, marks: &[Mark], clock: &Clock) -> f64 {
+        let on_peer = |time: Nanos| self.peer_clock.own(clock.shared(time));
+        let slack = Nanos::micros(5) + clock.scatter * 3;
+        let (mut met, mut expected) = (0, 0);
+        for mark in spread(marks, 256) {
+            let (span, partners) =
+                (Span::new(on_peer(mark.span.start), on_peer(mark.span.end)), self.peer.like(mark));
+            let is_met =
+                nearest(partners, span.end).is_some_and(|at| coincide(span, partners[at].span, slack));
+            met += u32::from(is_met);
+            expected += u32::from(is_met || self.peer.capture.contains(span.end));
+        }
+        f64::from(met) / f64::from(expected.max(1))
+    }
+
+    /// The fit of `pairs`, found among `marks`, if real collectives could have ended so. Captures
+    /// that were not made together by their own clocks must fit closely.
+    fn plausible(&self, pairs: &[Pair], marks: &[Mark]) -> Option<Fit> {
+        let fit = fit(pairs, self.peer_clock)?;
+        let wall =
+            |marks: &Marks| Span::new(marks.origin + marks.capture.start, marks.origin + marks.capture.end);
+        let (fewest, share, scatter) = match time_apart(wall(self.own), wall(self.peer)) {
+            Some(_) => (ENOUGH_PAIRS, 0.7, 0.02),
+            None => (marks.len().min(self.peer.in_order.len()).div_ceil(2).min(3), 0.3, 0.25),
+        };
+        let is_close = fit.scatter <= 10_000.0 + scatter * transfer(pairs);
+        (pairs.len() >= fewest && is_close && self.share_met(marks, &fit.clock) >= share).then_some(fit)
+    }
+
+    fn by_timing(&self, marks: &[Mark], reach: usize) -> Option<Fit> {
+        self.plausible(&Search { own: marks, all_own: self.own, peer: self.peer }.pairs(reach), marks)
+    }
+
+    fn best_fit(&self, reach: usize) -> Option<Fit> {
+        let pairs = numbered(self.own, self.peer);
+        let marks: Vec<Mark> = pairs.iter().map(|pair| pair.0).collect();
+        if let Some(fit) = self.plausible(&pairs, &marks) {
+            return Some(fit);
+        }
+        let marks: Vec<Mark> =
+            self.own.in_order.iter().filter(|mark| !self.peer.like(mark).is_empty()).copied().collect();
+        let mut best = self.by_timing(&marks, reach);
+        // The two may share the group of one stream, and only look alike on another.
+        let mut lanes: BTreeMap<_, Vec<Mark>> = BTreeMap::new();
+        marks.iter().for_each(|mark| lanes.entry(mark.lane).or_default().push(*mark));
+        let mut lanes: Vec<Vec<Mark>> = lanes.into_values().filter(|lane| lane.len() < marks.len()).collect();
+        lanes.sort_by_key(|lane| Reverse(lane.len()));
+        for lane in lanes.iter().take(MOST_LANES).filter(|lane| lane.len() >= ENOUGH_PAIRS) {
+            if best.is_some_and(|best| best.is_tight()) {
+                break;
+            }
+            best = better(best, self.by_timing(lane, reach));
+        }
+        best
+    }
+}
+
+fn better(best: Option<Fit>, other: Option<Fit>) -> Option<Fit> {
+    match (best, other) {
+        (Some(best), Some(other)) if other.beats(&best) => Some(other),
+        _ => best.or(other),
+    }
+}
+
+/// The first member with each signature, then neighbours at the strides that parallel layouts use.
+fn peers(member: usize, marks: &[Marks], first_with: &Map<super::marks::Signature, usize>) -> Vec<usize> {
+    let mut firsts: Vec<usize> =
+        marks[member].in_order.iter().map(|mark| first_with[&mark.signature]).collect();
+    firsts.sort_unstable();
+    firsts.dedup();
+    let strides = || (0..usize::BITS - 1).map(|power| 1_usize << power);
+    let near = strides().flat_map(|stride| [member.checked_sub(stride), Some(member + stride)]).flatten();
+    let mut peers: Vec<usize> = Vec::new();
+    for peer in
+        firsts.into_iter().take(MOST_PEERS).chain(near).filter(|&peer| peer < marks.len() && peer != member)
+    {
+        peers.extend((!peers.contains(&peer)).then_some(peer));
+    }
+    peers
+}
+
+/// A clock for each member. One that nothing ties to a lower member is taken to be right.
+pub fn align(marks: &[Marks]) -> Vec<Clock> {
+    let mut first_with = Map::default();
+    for (member, own) in marks.iter().enumerate().rev() {
+        first_with.extend(own.in_order.iter().map(|mark| (mark.signature, member)));
+    }
+    let reach = (REACH / marks.len().max(1)).clamp(16, 2048);
+    let mut untried: Vec<Vec<usize>> =
+        (0..marks.len()).map(|member| peers(member, marks, &first_with)).collect();
+    let mut clocks: Vec<Option<Clock>> = vec![None; marks.len()];
+    while let Some(root) = clocks.iter().position(Option::is_none) {
+        let shift = marks[root].origin - marks[0].origin;
+        clocks[root] =
+            Some(Clock { shift, root, uncertainty: (root == 0).then_some(Nanos::ZERO), ..Clock::default() });
+        // A member may be tied to the root only through a higher one.
+        let mut placed_any = true;
+        while std::mem::take(&mut placed_any) {
+            for member in root..marks.len() {
+                if clocks[member].is_some() {
+                    continue;
+                }
+                let placed: Vec<usize> =
+                    untried[member].extract_if(.., |peer| clocks[*peer].is_some()).collect();
+                let mut best: Option<Fit> = None;
+                for (peer, peer_clock) in
+                    placed.iter().take(MOST_PEERS).filter_map(|&peer| Some((peer, clocks[peer]?)))
+                {
+                    let link = Link { own: &marks[member], peer: &marks[peer], peer_clock: &peer_clock };
+                    best = better(best, link.best_fit(reach));
+                    if best.is_some_and(|best| best.is_tight()) {
+                        break;
+                    }
+                }
+                clocks[member] = best.map(|best| best.clock);
+                placed_any |= best.is_some();
+            }
+        }
+    }
+    clocks.into_iter().flatten().collect()
+}

@@ -1,0 +1,278 @@
+//! Makes a rank's [`Skeleton`] from its dependency graph.
+//!
+//! Every edge that held up a collective is kept, so recorded times come back exactly. So are the
+//! edges that could hold one up after a change, but for most launches: a chain of kernels keeps the
+//! launch that it waited for last, and those next to collectives.
+
+use std::cmp::Reverse;
+use std::rc::Rc;
+
+use super::skeleton::{Activity, JointId, Piece, Skeleton};
+use crate::analysis::Run;
+use crate::analysis::classes::{Class, Classes};
+use crate::analysis::dependencies::{Dependencies, Edge, EdgeKind, Place, Point};
+use crate::analysis::intervals::Busy;
+use crate::analysis::path::Cause;
+use crate::model::*;
+
+/// A bone names this many host events, and gives the time of the rest to none.
+const HOST_NAMES: usize = 4;
+/// A delay with this much time in which the device runs nothing is a wait on work that the file lacks.
+const FAR_BEYOND_USUAL: Nanos = Nanos::millis(1);
+
+#[derive(Clone, Copy, Default)]
+struct State {
+    /// It held up a collective, or the rank's end.
+    critical: bool,
+    reached: bool,
+    is_joint: bool,
+    joint: Option<JointId>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Doing {
+    Op(Sym, Cause),
+    Host(Option<Sym>),
+    Delay(Cause),
+}
+
+/// Time by activity along one bone.
+#[derive(Default)]
+struct Tally {
+    known: Map<Doing, u32>,
+    doings: Vec<Doing>,
+    times: Vec<Nanos>,
+    touched: Vec<u32>,
+}
+
+impl Tally {
+    fn position(&mut self, doing: Doing) -> u32 {
+        *self.known.entry(doing).or_insert_with(|| {
+            self.doings.push(doing);
+            self.times.push(Nanos::ZERO);
+            self.doings.len() as u32 - 1
+        })
+    }
+
+    fn add(&mut self, doing: Doing, time: Nanos) {
+        if time > Nanos::ZERO {
+            let position = self.position(doing);
+            self.touched.extend((self.times[position as usize] == Nanos::ZERO).then_some(position));
+            self.times[position as usize] += time;
+        }
+    }
+
+    fn take(&mut self) -> Vec<Piece> {
+        let take =
+            |activity: u32| Piece { activity, time: std::mem::take(&mut self.times[activity as usize]) };
+        let mut pieces: Vec<Piece> = self.touched.drain(..).map(take).collect();
+        pieces.sort_by_key(|piece| Reverse(piece.time));
+        pieces
+    }
+}
+
+pub struct Contraction<'a> {
+    trace: &'a Trace,
+    dependencies: Rc<Dependencies>,
+    classes: Rc<Classes>,
+    busy: Rc<Busy>,
+    /// Cleared after each rank.
+    states: IdVec<Point, State>,
+    /// Nothing before this counts.
+    start: Nanos,
+}
+
+impl<'a> Contraction<'a> {
+    pub fn new(run: &'a Run) -> Self {
+        let dependencies = run.get::<Dependencies>();
+        let states = vec![State::default(); dependencies.points.len()].into();
+        Self {
+            trace: &run.trace,
+            dependencies,
+            classes: run.get(),
+            busy: run.get(),
+            states,
+            start: Nanos::ZERO,
+        }
+    }
+
+    /// The skeleton of the rank that ran `ops`, and the joint of each of `keys`.
+    pub fn skeleton(
+        &mut self,
+        ops: &[OpId],
+        start: Nanos,
+        keys: &[Point],
+        last: Point,
+    ) -> (Skeleton, Vec<JointId>) {
+        self.start = start;
+        let reached = self.reach(keys.iter().copied().chain([last]).collect());
+        let mut joints: Vec<Point> =
+            reached.iter().copied().filter(|&point| self.states[point].is_joint).collect();
+        joints.sort_by_cached_key(|&point| self.dependencies.order_key(self.trace, point));
+
+        let (mut skeleton, mut tally, mut hosts) = (Skeleton::default(), Tally::default(), Tally::default());
+        for (index, &point) in joints.iter().enumerate() {
+            for edge in self.kept_edges(point) {
+                let from = self.follow(edge, point, &mut tally, &mut hosts);
+                let pieces = tally.take();
+                from.into_iter().for_each(|from| skeleton.push_bone(from, &pieces));
+            }
+            skeleton.push_joint(self.time(point));
+            self.states[point].joint = Some(JointId::at(index));
+        }
+        skeleton.activities = self.activities(ops, &mut tally);
+        skeleton.last = self.states[last].joint;
+        let joints = keys.iter().filter_map(|&key| self.states[key].joint).collect();
+        reached.into_iter().for_each(|point| self.states[point] = State::default());
+        (skeleton, joints)
+    }
+
+    fn time(&self, point: Point) -> Nanos {
+        self.dependencies.points.time(self.trace, point).max(self.start)
+    }
+
+    fn held_by(&self, point: Point) -> Option<Edge> {
+        self.dependencies.last_edge(self.trace, point).filter(|_| self.time(point) > self.start)
+    }
+
+    fn communicates(&self, point: Point) -> bool {
+        match self.dependencies.points.place(point) {
+            Place::OpStart(op) | Place::OpEnd(op) => self.classes.of(op) == Class::Communication,
+            Place::Host(..) => false,
+        }
+    }
+
+    /// The edge that held `point` up comes first, if it is kept.
+    fn kept_edges(&self, point: Point) -> impl Iterator<Item = Edge> + '_ {
+        let (held_by, edges) = (self.held_by(point), self.dependencies.edges_into(point));
+        let is_end = matches!(self.dependencies.points.place(point), Place::OpEnd(_));
+        let others =
+            edges.iter().copied().filter(move |&edge| !is_end && held_by.is_some_and(|held| held != edge));
+        held_by.into_iter().chain(others).filter(move |&edge| {
+            edge.kind != EdgeKind::Launch
+                || edges.len() == 1
+                || (self.states[point].critical && Some(edge) == held_by)
+                || self.communicates(point)
+                || edges.iter().any(|other| self.communicates(other.from))
+        })
+    }
+
+    /// Marks all that leads to `keys`, and returns it. A joint is a key, or where chains meet or begin.
+    fn reach(&mut self, keys: Vec<Point>) -> Vec<Point> {
+        for &key in &keys {
+            let mut next = Some(key);
+            while let Some(point) = next.filter(|&point| !self.states[point].critical) {
+                self.states[point].critical = true;
+                next = self.held_by(point).map(|edge| edge.from);
+            }
+        }
+        let mut reached = keys;
+        reached.retain(|&key| !std::mem::replace(&mut self.states[key].reached, true));
+        reached.iter().for_each(|&key| self.states[key].is_joint = true);
+        let (mut done, mut sources) = (0, Vec::new());
+        while let Some(&point) = reached.get(done) {
+            done += 1;
+            sources.extend(self.kept_edges(point).map(|edge| edge.from));
+            self.states[point].is_joint |= sources.len() != 1;
+            for source in sources.drain(..) {
+                match std::mem::replace(&mut self.states[source].reached, true) {
+                    true => self.states[source].is_joint = true,
+                    false => reached.push(source),
+                }
+            }
+        }
+        reached
+    }
+
+    /// Tallies the chain that ends with `edge`, and returns the joint at which it begins.
+    fn follow(&self, mut edge: Edge, mut to: Point, tally: &mut Tally, hosts: &mut Tally) -> Option<JointId> {
+        loop {
+            self.tally_edge(edge, to, tally, hosts);
+            to = edge.from;
+            match self.kept_edges(to).next().filter(|_| !self.states[to].is_joint) {
+                Some(earlier) => edge = earlier,
+                None => break,
+            }
+        }
+        for (index, piece) in hosts.take().into_iter().enumerate() {
+            let doing =
+                if index < HOST_NAMES { hosts.doings[piece.activity as usize] } else { Doing::Host(None) };
+            tally.add(doing, piece.time);
+        }
+        self.states[to].joint
+    }
+
+    fn tally_edge(&self, edge: Edge, to: Point, tally: &mut Tally, hosts: &mut Tally) {
+        let (trace, points) = (self.trace, &self.dependencies.points);
+        let span = Span::new(self.time(edge.from), self.time(to));
+        let held = self.held_by(to) == Some(edge);
+        let time = self.dependencies.kept_delay(trace, edge, to, held).min(span.length());
+        match (points.place(edge.from), points.place(to)) {
+            (_, Place::Host(thread, _)) if edge.kind == EdgeKind::Host => {
+                if held && self.states[to].critical {
+                    for (part, event) in trace.self_times(thread, span) {
+                        hosts.add(Doing::Host(event.map(|event| trace[event].name)), part.length());
+                    }
+                } else {
+                    tally.add(Doing::Host(None), span.length());
+                }
+            }
+            (_, Place::OpEnd(op)) | (Place::OpStart(op), _) => tally.add(self.doing(op), time),
+            (from, Place::OpStart(op)) => {
+                let launch = trace[op].launch.filter(|_| matches!(from, Place::Host(..)));
+                // A slow launch call, as when it loads a module, is no mystery.
+                let since = launch.map_or(span.start, |call| trace.call_event(call).end.max(span.start));
+                let usual = if launch.is_some() { Cause::Launch } else { Cause::Gap };
+                let lacking = held && self.is_unrecorded(Span::new(since, span.end), trace.device_of(op));
+                tally.add(Doing::Delay(if lacking { Cause::Unknown } else { usual }), time);
+            }
+            (from, Place::Host(..)) => {
+                let waits = held && points.blocking_call(to).is_some_and(|call| call != CallKind::Free);
+                let lacking = waits
+                    && match from {
+                        Place::OpEnd(op) => self.is_unrecorded(span, trace.device_of(op)),
+                        _ => trace.devices.ids().all(|device| self.is_unrecorded(span, device)),
+                    };
+                tally.add(Doing::Delay(if lacking { Cause::Unknown } else { Cause::Host }), time);
+            }
+        }
+    }
+
+    fn is_unrecorded(&self, delay: Span, device: DeviceId) -> bool {
+        delay.length() > FAR_BEYOND_USUAL
+            && delay.length() - self.busy.0[device].total_within(delay)
+                > FAR_BEYOND_USUAL.max(delay.length() / 2)
+    }
+
+    fn doing(&self, op: OpId) -> Doing {
+        let cause = match self.classes.of(op) {
+            Class::Communication => Cause::Communication,
+            Class::Memory => Cause::Memory,
+            _ => Cause::Compute,
+        };
+        Doing::Op(self.trace[op].name, cause)
+    }
+
+    fn activities(&self, ops: &[OpId], tally: &mut Tally) -> Vec<Activity> {
+        let positions: Vec<u32> = ops.iter().map(|&op| tally.position(self.doing(op))).collect();
+        let describe = |doing: &Doing| {
+            let (name, cause) = match *doing {
+                Doing::Op(name, cause) => (&self.trace[name], cause),
+                Doing::Host(Some(name)) => (&self.trace[name], Cause::Host),
+                Doing::Host(None) => ("Other host time", Cause::Host),
+                Doing::Delay(cause @ Cause::Launch) => ("From launch calls to their operations", cause),
+                Doing::Delay(cause @ Cause::Gap) => ("Gaps between GPU operations", cause),
+                Doing::Delay(cause @ Cause::Unknown) => ("Waiting on work that the file lacks", cause),
+                Doing::Delay(cause) => ("Returning from waits", cause),
+            };
+            let is_work = !matches!(doing, Doing::Delay(_));
+            Activity { name: name.to_owned(), cause, is_work, calls: 0, total: Nanos::ZERO }
+        };
+        let mut activities: Vec<Activity> = tally.doings.iter().map(describe).collect();
+        for (&op, position) in ops.iter().zip(positions) {
+            activities[position as usize].calls += 1;
+            activities[position as usize].total += self.trace[op].duration();
+        }
+        activities
+    }
+}

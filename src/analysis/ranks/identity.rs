@@ -1,0 +1,113 @@
+//! Which rank a file is, where it does not say, and whether several files are one run.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use crate::model::Set;
+use crate::protocol::{DocInfo, DocKind, TraceRole};
+
+/// Captures further apart than this, by their own clocks, were not made together.
+pub const TOGETHER_SECONDS: f64 = 1.0;
+
+/// A word and its number: `rank-3`, `TP00`, `worker7`.
+static NUMBERED: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new(r"([a-z]+)[-_= ]?([0-9]+)").ok());
+
+/// Longer numbers are process ids and times.
+const MOST_DIGITS: usize = 5;
+
+/// The last number in `name` that follows one of `words`, an earlier word going first.
+fn number_after(name: &str, words: &[&str]) -> Option<u32> {
+    let name = name.to_ascii_lowercase();
+    let found: Vec<_> = NUMBERED.as_ref()?.captures_iter(&name).map(|found| found.extract::<2>().1).collect();
+    words.iter().find_map(|wanted| {
+        let numbers =
+            found.iter().rev().filter(|[word, digits]| word == wanted && digits.len() <= MOST_DIGITS);
+        numbers.filter_map(|[_, digits]| digits.parse().ok()).next()
+    })
+}
+
+pub fn rank_in_name(name: &str) -> Option<u32> {
+    number_after(name, &["rank", "globalrank", "worker", "tp", "gpu", "proc"])
+}
+
+/// Data, pipeline and tensor parallel positions, as vLLM and SGLang write them.
+pub fn position_in_name(name: &str) -> Option<[u32; 3]> {
+    let position = ["dp", "pp", "tp"].map(|word| number_after(name, &[word]));
+    position.iter().any(Option::is_some).then(|| position.map(Option::unwrap_or_default))
+}
+
+/// Whether a document holds the work of a rank. Front ends and graph captures do not.
+pub fn holds_ranks(info: &DocInfo) -> bool {
+    info.kind == DocKind::Digest || info.role == Some(TraceRole::Run)
+}
+
+/// Whether the open documents are likelier the ranks of one run than runs to compare.
+pub fn are_ranks(roster: &[DocInfo]) -> bool {
+    let runs: Vec<&DocInfo> = roster.iter().filter(|info| holds_ranks(info)).collect();
+    if runs.iter().any(|info| info.kind == DocKind::Digest) {
+        return true;
+    }
+    let claim =
+        |info: &DocInfo| (info.rank.or_else(|| rank_in_name(&info.name)), position_in_name(&info.name));
+    let together = |first: &DocInfo, second: &DocInfo| {
+        let apart = |(one, other): ((f64, f64), (f64, f64))| one.0.max(other.0) - one.1.min(other.1);
+        // Unsynchronised machines differ by seconds, and two runs of a job by more.
+        let near = first.wall_seconds.zip(second.wall_seconds).is_none_or(|pair| apart(pair) < 30.0);
+        near && first.world_size == second.world_size && first.processes == 1
+    };
+    // One stray file among the first few must not decide.
+    runs.iter().take(3).any(|first| {
+        let claims: Set<_> =
+            runs.iter().filter(|other| together(first, other)).map(|info| claim(info)).collect();
+        let claimed = claims.iter().filter(|&&claim| claim != (None, None)).count();
+        claimed >= 2 && claimed * 2 > runs.len()
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::protocol::DocId;
+
+    #[test]
+    fn ranks_are_read_from_each_engine_s_file_names() {
+        let names = [
+            ("dp0_pp0_tp3_pcp0_dcp0_ep0_rank3.1767189312000000000.pt.trace.json.gz", Some(3)),
+            ("1767189312-rank-12.1767189312000000000.pt.trace.json", Some(12)),
+            ("1767189312.52-TP-5-DECODE.trace.json.gz", Some(5)),
+            ("dlrm-8-ranks.tar.gz/worker7_step_12.1694128201553.pt.trace.json", Some(7)),
+            ("report_np8_rank2.sqlite", Some(2)),
+            ("out/rank_4/trace.json", Some(4)),
+            ("worker_1234567.pt.trace.json", None),
+            ("frank2.json", None),
+            ("vllm-3090-a.json.gz", None),
+        ];
+        for (name, rank) in names {
+            assert_eq!(rank_in_name(name), rank, "{name}");
+        }
+        assert_eq!(position_in_name("TP01-DP00-PP02"), Some([0, 2, 1]));
+    }
+
+    fn trace(name: &str, rank: Option<u32>, start: f64) -> DocInfo {
+        let mut engine = crate::testing::engine([(name, {
+            crate::testing::Script::default().kernel("gemm", 7, 0.0, 5.0, 1).json()
+        })]);
+        let info = engine.context(DocId(0), &Default::default()).unwrap().document.info.clone();
+        DocInfo { rank, wall_seconds: Some((start, start + 2.0)), ..info }
+    }
+
+    #[test]
+    fn files_are_ranks_when_their_ranks_differ_and_their_times_agree() {
+        assert!(are_ranks(&[trace("a", Some(0), 5.0), trace("b", Some(1), 5.1)]));
+        assert!(are_ranks(&[trace("x-TP-0", None, 5.0), trace("x-TP-1", None, 5.0)]));
+        assert!(are_ranks(&[
+            trace("old", Some(0), 900.0),
+            trace("a", Some(0), 5.0),
+            trace("b", Some(1), 5.0)
+        ]));
+        assert!(!are_ranks(&[trace("a", Some(0), 5.0), trace("b", Some(0), 5.1)]));
+        assert!(!are_ranks(&[trace("a", Some(3), 5.0), trace("b", Some(1), 900.0)]));
+        assert!(!are_ranks(&[trace("a", None, 5.0), trace("b", None, 5.0)]));
+    }
+}

@@ -1,0 +1,138 @@
+//! Each rank's collectives in a form that can be compared with another's.
+
+use std::ops::Range;
+
+use super::collective::{Group, Kind};
+use super::members::Member;
+use crate::model::*;
+
+define_id!(
+    /** Kernels can be parts of one collective only if they have the same operation, group and size. */
+    Signature
+);
+
+/// Beyond this many streams for one signature, they say nothing about groups.
+const MOST_LANES: usize = 8;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Mark {
+    pub signature: Signature,
+    /// Its position among its rank's collectives.
+    pub collective: u32,
+    pub span: Span,
+    /// The family of its kernel, and its stream. Unless it is recorded, a group shows only in these.
+    pub lane: (u32, Option<StreamId>),
+    /// Its group, and its number there.
+    pub number: Option<(u32, i64)>,
+    pub step_number: Option<i64>,
+    pub has_group: bool,
+}
+
+pub struct Marks {
+    /// By end.
+    pub in_order: Vec<Mark>,
+    /// By signature, then end.
+    pub sorted: Vec<Mark>,
+    ranges: Map<Signature, Range<usize>>,
+    /// From the rank's first recorded work to its last.
+    pub capture: Span,
+    /// What its clock read at time 0.
+    pub origin: Nanos,
+}
+
+/// The position of the mark that ends nearest to `time`, among marks sorted by end.
+pub fn nearest(marks: &[Mark], time: Nanos) -> Option<usize> {
+    let after = marks.partition_point(|mark| mark.span.end < time);
+    (after.saturating_sub(1)..marks.len().min(after + 1)).min_by_key(|&at| (marks[at].span.end - time).abs())
+}
+
+/// Whether two kernels ran at the same time and ended near each other, give or take `slack`.
+pub fn coincide(one: Span, other: Span, slack: Nanos) -> bool {
+    one.start.max(other.start) <= one.end.min(other.end) + slack
+        && (one.end - other.end).abs() <= one.length().max(other.length()) / 2 + slack
+}
+
+/// At most `most` of `items`, evenly spread.
+pub fn spread<T>(items: &[T], most: usize) -> impl Iterator<Item = &T> + Clone {
+    let taken = items.len().min(most) as u64;
+    (0..taken).map(move |nth| &items[((2 * nth + 1) * items.len() as u64 / (2 * taken)) as usize])
+}
+
+fn intern<T: std::hash::Hash + Eq>(known: &mut Map<T, u32>, value: T) -> u32 {
+    let next = known.len() as u32;
+    *known.entry(value).or_insert(next)
+}
+
+/// Groups and sizes tell kernels apart only if every rank with such kernels records them.
+fn undescribed_families(members: &[Member], families: &[Vec<u32>]) -> Set<u32> {
+    let mut undescribed = Set::default();
+    for (member, families) in members.iter().zip(families) {
+        let kinds = || member.digest.kinds.iter().zip(families);
+        let is_described = |kind: &Kind| kind.group.is_some() || kind.bytes.is_some();
+        let described: Set<u32> =
+            kinds().filter(|(kind, _)| is_described(kind)).map(|(_, &family)| family).collect();
+        undescribed.extend(families.iter().filter(|family| !described.contains(family)));
+    }
+    undescribed
+}
+
+impl Marks {
+    pub fn of(members: &[Member]) -> Vec<Self> {
+        let (mut names, mut by_kernel) = (Map::default(), Map::<&str, u32>::default());
+        let mut families: Vec<Vec<u32>> = Vec::new();
+        for member in members {
+            let kinds = member.digest.kinds.iter();
+            let family = kinds.map(|kind| {
+                *by_kernel.entry(&kind.kernel).or_insert_with(|| intern(&mut names, kind.family()))
+            });
+            families.push(family.collect());
+        }
+        let undescribed = undescribed_families(members, &families);
+        let (mut groups, mut signatures) = (Map::<&Group, u32>::default(), Map::default());
+        let mut all = Vec::new();
+        for (member, families) in members.iter().zip(&families) {
+            let mut described = Vec::new();
+            for (kind, &family) in member.digest.kinds.iter().zip(families) {
+                let is_used = !undescribed.contains(&family);
+                let group = kind.group.as_ref().filter(|_| is_used).map(|group| intern(&mut groups, group));
+                let bytes = kind.bytes.filter(|_| is_used && kind.operation.is_uniform());
+                let signature = Signature::at(intern(&mut signatures, (family, group, bytes)) as usize);
+                // Sends and receives join two ranks of their group, not all.
+                let is_whole_group = kind.operation != super::Operation::Exchange;
+                described.push((signature, family, group.filter(|_| is_whole_group)));
+            }
+            all.push(Self::of_rank(member, &described));
+        }
+        all
+    }
+
+    fn of_rank(member: &Member, described: &[(Signature, u32, Option<u32>)]) -> Self {
+        let digest = &member.digest;
+        let streams: Set<_> = digest.collectives.iter().map(|collective| collective.stream).collect();
+        let marks = digest.collectives.iter().enumerate().map(|(index, collective)| {
+            let (signature, family, group) = described[collective.kind as usize];
+            Mark {
+                signature,
+                collective: index as u32,
+                span: digest.span_of(collective),
+                lane: (family, collective.stream.filter(|_| group.is_none() && streams.len() <= MOST_LANES)),
+                number: group.zip(collective.sequence),
+                step_number: collective.step_number,
+                has_group: group.is_some(),
+            }
+        });
+        let in_order: Vec<Mark> = marks.collect();
+        let mut sorted = in_order.clone();
+        sorted.sort_by_key(|mark| mark.signature);
+        let mut ranges: Map<Signature, Range<usize>> = Map::default();
+        for (index, mark) in sorted.iter().enumerate() {
+            ranges.entry(mark.signature).or_insert(index..index).end = index + 1;
+        }
+        Self { in_order, sorted, ranges, capture: digest.span, origin: digest.origin }
+    }
+
+    /// By end.
+    pub fn like(&self, mark: &Mark) -> &[Mark] {
+        self.ranges.get(&mark.signature).map_or(&[], |range| &self.sorted[range.clone()])
+    }
+}

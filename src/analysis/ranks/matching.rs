@@ -1,0 +1,241 @@
+//! Joins the ranks' kernels into collectives, once their clocks agree.
+//!
+//! A recorded group and number settle it. Otherwise kernels are one collective if they have the
+//! same signature, run at the same time and end together. Ranks of different groups do the same
+//! work at nearly the same time, so a rank joins only those that it ends with as closely as with any.
+
+use std::collections::BTreeMap;
+
+use super::clocks::Clock;
+use super::marks::{Mark, Marks, Signature, coincide, nearest, spread};
+use crate::analysis::statistics::median;
+use crate::model::{Map, Nanos, Span};
+
+const SAMPLES: usize = 24;
+/// How many of the latest cohorts a lane is compared with.
+const MOST_COHORTS: usize = 600;
+const LEAST_SLACK: Nanos = Nanos::micros(2);
+
+/// One rank's kernel in a collective.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Share {
+    /// A position among the run's members.
+    pub member: u32,
+    /// A position among that member's collectives.
+    pub collective: u32,
+    /// From its arrival to its end, on the run's clock.
+    pub span: Span,
+}
+
+/// One collective, seen on two ranks or more.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Match {
+    /// By member.
+    pub shares: Vec<Share>,
+    /// The last to arrive.
+    pub last: Share,
+    /// Its kernels record the same number in the same group.
+    pub recorded: bool,
+}
+
+impl Match {
+    /// When the last rank arrived.
+    pub fn ready(&self) -> Nanos {
+        self.last.span.start
+    }
+
+    pub fn waiting(&self, share: &Share) -> Nanos {
+        self.ready().min(share.span.end) - share.span.start
+    }
+
+    pub fn transfer(&self, share: &Share) -> Nanos {
+        share.span.length() - self.waiting(share)
+    }
+
+    pub fn longest_wait(&self) -> Nanos {
+        self.shares.iter().map(|share| self.waiting(share)).max().unwrap_or_default()
+    }
+
+    pub fn span(&self) -> Span {
+        self.shares.iter().map(|share| share.span).fold(self.last.span, Span::hull)
+    }
+}
+
+/// One rank's kernels of one signature on one stream, by end, on the run's clock.
+struct Lane {
+    member: usize,
+    marks: Vec<Mark>,
+    slack: Nanos,
+}
+
+/// Collectives that the same ranks have joined so far. Each is stood for by its first kernel, whose
+/// `collective` is a position among all that are forming.
+struct Cohort {
+    marks: Vec<Mark>,
+    slack: Nanos,
+}
+
+/// How closely two lists of kernels go together, in medians over a sample.
+struct Closeness {
+    met: usize,
+    sampled: usize,
+    ends: f64,
+    starts: f64,
+    transfer: f64,
+}
+
+impl Closeness {
+    fn of(one: &[Mark], other: &[Mark], slack: Nanos) -> Option<Self> {
+        let (few, many) = if one.len() <= other.len() { (one, other) } else { (other, one) };
+        let partner = |mark: &Mark| Some((mark.span, many[nearest(many, mark.span.end)?].span));
+        let pairs: Vec<(Span, Span)> = spread(few, SAMPLES)
+            .filter_map(partner)
+            .filter(|&(one, other)| coincide(one, other, slack))
+            .collect();
+        let middle = |measure: fn(&(Span, Span)) -> Nanos| {
+            median(pairs.iter().map(|pair| measure(pair).abs().as_f64()))
+        };
+        Some(Self {
+            met: pairs.len(),
+            sampled: few.len().min(SAMPLES),
+            ends: middle(|(one, other)| one.end - other.end)?,
+            starts: middle(|(one, other)| one.start - other.start)?,
+            transfer: middle(|(one, other)| one.length().min(other.length()))?,
+        })
+    }
+
+    /// `closest` is how near the lane's ends come to those of any other rank.
+    fn is_one_group(&self, closest: f64) -> bool {
+        // Ranks on two machines end further apart than ranks on one, but still nearer than they start.
+        let converges =
+            self.met * 10 >= self.sampled * 9 && self.ends <= (self.starts / 3.0).max(self.transfer / 100.0);
+        self.ends <= 4.0 * closest + LEAST_SLACK.as_f64() || converges
+    }
+}
+
+/// How near the ends of `lanes[at]` come to those of a neighbour at a stride that layouts use.
+fn closest(lanes: &[Lane], at: usize) -> f64 {
+    let strides = (1..8).chain((3..16).map(|power| 1 << power));
+    let neighbours = strides.flat_map(|stride: usize| [at.checked_sub(stride), Some(at + stride)]);
+    let others =
+        neighbours.filter_map(|other| lanes.get(other?)).filter(|other| other.member != lanes[at].member);
+    let found: Vec<Closeness> = others
+        .filter_map(|other| Closeness::of(&lanes[at].marks, &other.marks, lanes[at].slack + other.slack))
+        .collect();
+    let most = found.iter().map(|closeness| closeness.met).max().unwrap_or(0);
+    let sure = found.iter().filter(|closeness| closeness.met * 3 >= most);
+    sure.map(|closeness| closeness.ends).fold(f64::INFINITY, f64::min)
+}
+
+#[derive(Default)]
+struct Forming(Vec<Vec<Share>>);
+
+impl Forming {
+    fn share(member: usize, mark: &Mark) -> Share {
+        Share { member: member as u32, collective: mark.collective, span: mark.span }
+    }
+
+    /// Moves the marks of `lane` that have a partner in `cohort` into their collectives.
+    fn join(&mut self, lane: &mut Lane, cohort: &Cohort) {
+        let marks = std::mem::take(&mut lane.marks);
+        for (index, mark) in marks.iter().enumerate() {
+            let partner =
+                nearest(&cohort.marks, mark.span.end).map(|at| cohort.marks[at]).filter(|partner| {
+                    coincide(mark.span, partner.span, lane.slack + cohort.slack)
+                        && nearest(&marks, partner.span.end)
+                            .is_some_and(|back| marks[back].span.end == marks[index].span.end)
+                        && mark.number.zip(partner.number).is_none_or(|(own, other)| own == other)
+                });
+            let shares = partner.map(|partner| &mut self.0[partner.collective as usize]);
+            match shares.filter(|shares| shares.last().is_none_or(|last| last.member as usize != lane.member))
+            {
+                Some(shares) => shares.push(Self::share(lane.member, mark)),
+                None => lane.marks.push(*mark),
+            }
+        }
+    }
+
+    fn found(&mut self, lane: &Lane) -> Cohort {
+        let stand_in = |mark: &Mark| {
+            self.0.push(vec![Self::share(lane.member, mark)]);
+            Mark { collective: self.0.len() as u32 - 1, ..*mark }
+        };
+        Cohort { marks: lane.marks.iter().map(stand_in).collect(), slack: lane.slack }
+    }
+
+    /// Splits off the kernels that nobody has joined: their partners may be other ranks.
+    fn split_lonely(&self, cohort: &mut Cohort) -> Option<Cohort> {
+        let is_lonely = |mark: &Mark| self.0[mark.collective as usize].len() == 1;
+        let lonely = cohort.marks.iter().filter(|mark| is_lonely(mark)).count();
+        (0 < lonely && lonely < cohort.marks.len()).then(|| Cohort {
+            marks: cohort.marks.extract_if(.., |mark| is_lonely(mark)).collect(),
+            slack: cohort.slack,
+        })
+    }
+
+    /// `lanes` have one signature, and come by member.
+    fn match_by_time(&mut self, lanes: Vec<Lane>) {
+        let has_group = lanes.iter().all(|lane| lane.marks.iter().all(|mark| mark.has_group));
+        let limits: Vec<f64> =
+            (0..lanes.len()).map(|at| if has_group { f64::INFINITY } else { closest(&lanes, at) }).collect();
+        let mut cohorts: Vec<Cohort> = Vec::new();
+        for (mut lane, closest) in lanes.into_iter().zip(limits) {
+            let tried = cohorts.iter().enumerate().rev().take(MOST_COHORTS);
+            let mut accepted: Vec<(f64, usize)> = tried
+                .filter_map(|(at, cohort)| {
+                    match Closeness::of(&lane.marks, &cohort.marks, lane.slack + cohort.slack) {
+                        Some(closeness) => closeness.is_one_group(closest).then_some((closeness.ends, at)),
+                        None => has_group.then_some((f64::INFINITY, at)),
+                    }
+                })
+                .collect();
+            accepted.sort_by(|one, other| one.0.total_cmp(&other.0));
+            for (_, at) in accepted {
+                self.join(&mut lane, &cohorts[at]);
+                let lonely = self.split_lonely(&mut cohorts[at]);
+                cohorts.extend(lonely);
+            }
+            cohorts.extend((!lane.marks.is_empty()).then(|| self.found(&lane)));
+        }
+    }
+}
+
+/// By the time of the last arrival.
+pub fn find(marks: &[Marks], clocks: &[Clock]) -> Vec<Match> {
+    let mut numbered: Map<(usize, (u32, i64)), Vec<Share>> = Map::default();
+    for (member, (own, clock)) in marks.iter().zip(clocks).enumerate() {
+        for mark in &own.in_order {
+            let Some(number) = mark.number else { continue };
+            let mark = Mark { span: clock.shared_span(mark.span), ..*mark };
+            numbered.entry((clock.root, number)).or_default().push(Forming::share(member, &mark));
+        }
+    }
+    numbered.retain(|_, shares| shares.len() > 1);
+
+    let mut lanes: BTreeMap<(usize, Signature), Vec<Lane>> = BTreeMap::new();
+    for (member, (own, clock)) in marks.iter().zip(clocks).enumerate() {
+        let is_settled =
+            |mark: &Mark| mark.number.is_some_and(|number| numbered.contains_key(&(clock.root, number)));
+        let mut by_lane: BTreeMap<_, Vec<Mark>> = BTreeMap::new();
+        for mark in own.sorted.iter().filter(|mark| !is_settled(mark)) {
+            let shared = Mark { span: clock.shared_span(mark.span), ..*mark };
+            by_lane.entry((mark.signature, mark.lane)).or_default().push(shared);
+        }
+        for ((signature, _), marks) in by_lane {
+            let lane = Lane { member, marks, slack: LEAST_SLACK + clock.scatter * 3 };
+            lanes.entry((clock.root, signature)).or_default().push(lane);
+        }
+    }
+    let mut forming = Forming::default();
+    lanes.into_values().for_each(|lanes| forming.match_by_time(lanes));
+
+    let timed = forming.0.into_iter().filter(|shares| shares.len() > 1).map(|shares| (shares, false));
+    let finish = |(shares, recorded): (Vec<Share>, bool)| {
+        let last = *shares.iter().rev().max_by_key(|share| share.span.start)?;
+        Some(Match { shares, last, recorded })
+    };
+    let mut matches: Vec<Match> =
+        numbered.into_values().map(|shares| (shares, true)).chain(timed).filter_map(finish).collect();
+    matches.sort_unstable_by_key(|found| (found.ready(), found.last.member, found.last.collective));
+    matches
+}

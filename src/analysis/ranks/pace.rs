@@ -1,0 +1,145 @@
+//! How one rank's work differs from the median rank's.
+
+use std::collections::BTreeMap;
+
+use super::Job;
+use super::digest::RankDigest;
+use super::marks::spread;
+use super::skeleton::Activity;
+use crate::analysis::path::Cause;
+use crate::analysis::statistics::median;
+use crate::model::{Map, Nanos};
+
+/// The median is taken over this many ranks at most.
+const MOST_OTHERS: usize = 31;
+/// Captures are cut at different places, so counts of calls that differ by less mean nothing.
+const SAME_COUNT: std::ops::Range<f64> = 0.8..1.25;
+
+/// The members that `member` is compared with.
+pub fn others(job: &Job, member: usize) -> Vec<usize> {
+    let all: Vec<usize> = (0..job.members.len()).filter(|&other| other != member).collect();
+    spread(&all, MOST_OTHERS).copied().collect()
+}
+
+fn is_computing(activity: &Activity) -> bool {
+    activity.is_operation() && activity.cause != Cause::Communication
+}
+
+pub struct Pace {
+    /// For each of the rank's activities, what would make it as fast as the median rank's.
+    pub factors: Vec<f64>,
+    /// Its work as a multiple of the median rank's, communication apart.
+    pub gpu_ratio: f64,
+    pub host_ratio: f64,
+}
+
+/// A rank's operations by name, and how much of the run its capture holds.
+struct Profile<'a> {
+    operations: Map<&'a str, &'a Activity>,
+    digest: &'a RankDigest,
+    length: f64,
+}
+
+impl Pace {
+    pub fn of(job: &Job, member: usize) -> Self {
+        let has_steps =
+            job.members.iter().all(|member| member.digest.steps.iter().any(|step| step.number.is_some()));
+        let profile = |member: usize| {
+            let digest = &*job.members[member].digest;
+            let operations = digest.skeleton.activities.iter().filter(|activity| is_computing(activity));
+            let length = if has_steps { digest.steps.len() } else { digest.collectives.len() }.max(1) as f64;
+            Profile {
+                operations: operations.map(|activity| (&*activity.name, activity)).collect(),
+                digest,
+                length,
+            }
+        };
+        let (own, others): (_, Vec<_>) =
+            (profile(member), others(job, member).into_iter().map(profile).collect());
+        let ratio = |measure: &dyn Fn(&Profile<'_>) -> Nanos| {
+            let usual = median(others.iter().map(|other| measure(other).as_f64() / other.length));
+            let ratio = usual.map_or(1.0, |usual| measure(&own).as_f64() / own.length / usual);
+            if ratio.is_nan() { 1.0 } else { ratio }
+        };
+        let host_ratio = ratio(&|profile| profile.digest.skeleton.host_work());
+
+        let activities = &own.digest.skeleton.activities;
+        let common: Map<&str, f64> = (own.operations.iter())
+            .filter_map(|(&name, activity)| Some((name, common_factor(activity, own.length, &others)?)))
+            .collect();
+        // Ranks may do one job with different kernels, so those that most lack are compared as one.
+        let rare_ratio = ratio(&|profile| {
+            let rare = profile.operations.iter().filter(|(name, _)| !common.contains_key(*name));
+            rare.map(|(_, activity)| activity.total).sum()
+        });
+        let factor =
+            |activity: &Activity| common.get(&*activity.name).copied().unwrap_or(1.0 / rare_ratio.max(1.0));
+        let total = |factor: &dyn Fn(&Activity) -> f64| -> f64 {
+            let computing = activities.iter().filter(|activity| is_computing(activity));
+            computing.map(|activity| activity.total.as_f64() * factor(activity)).sum()
+        };
+        let gpu_ratio = total(&|_| 1.0).max(1.0) / total(&factor).max(1.0);
+        let factors = activities.iter().map(|activity| match activity {
+            _ if is_computing(activity) && gpu_ratio > 1.0 => factor(activity),
+            _ if activity.is_host_work() => 1.0 / host_ratio.max(1.0),
+            _ => 1.0,
+        });
+        Self { factors: factors.collect(), gpu_ratio, host_ratio }
+    }
+}
+
+/// `None` for an operation that most other ranks do not run.
+fn common_factor(own: &Activity, length: f64, others: &[Profile<'_>]) -> Option<f64> {
+    let same = || others.iter().filter_map(|other| Some((*other.operations.get(&*own.name)?, other.length)));
+    let each = |activity: &Activity| activity.total.as_f64() / f64::from(activity.calls);
+    let duration = median(same().map(|(activity, _)| each(activity)))? / each(own);
+    let calls = median(same().map(|(activity, length)| f64::from(activity.calls) / length))?;
+    let calls = calls / (f64::from(own.calls) / length);
+    let factor = duration * if SAME_COUNT.contains(&calls) { 1.0 } else { calls };
+    (same().count() * 2 >= others.len() && factor.is_finite()).then_some(factor)
+}
+
+/// One activity on a rank's way to its collectives, beside the same on the median rank.
+#[derive(Clone, Debug)]
+pub struct Excess<'a> {
+    pub activity: &'a Activity,
+    pub time: Nanos,
+    pub usual: Nanos,
+}
+
+/// What held a rank up between its collectives, by activity, at those of them in which `partner`
+/// takes part or which lie in its capture.
+fn approach(job: &Job, member: usize, partner: usize) -> BTreeMap<(&str, Cause), (&Activity, f64)> {
+    let (digest, clock) = (&*job.members[member].digest, &job.clocks[member]);
+    let (skeleton, shared) =
+        (&digest.skeleton, job.clocks[partner].shared_span(job.members[partner].digest.span));
+    let mut times = vec![0.0; skeleton.activities.len()];
+    for pair in digest.collectives.windows(2) {
+        let (since, mut joint) = (skeleton.time(pair[0].end), pair[1].arrival);
+        let is_shared = [since, skeleton.time(joint)].iter().all(|&time| shared.contains(clock.shared(time)));
+        while let Some(bone) =
+            skeleton.bones_into(joint).next().filter(|_| is_shared && skeleton.time(joint) > since)
+        {
+            let (start, end) = (skeleton.time(bone.from), skeleton.time(joint));
+            let part = (end - start.max(since)).share_of(end - start);
+            bone.pieces.iter().for_each(|piece| times[piece.activity as usize] += piece.time.as_f64() * part);
+            joint = bone.from;
+        }
+    }
+    let timed = skeleton.activities.iter().zip(times).filter(|&(_, time)| time > 0.0);
+    timed.map(|(activity, time)| ((&*activity.name, activity.cause), (activity, time))).collect()
+}
+
+/// What `member` was doing on its way to each collective, by how much more of it than the median rank.
+pub fn meanwhile(job: &Job, member: usize) -> Vec<Excess<'_>> {
+    let others = others(job, member);
+    let Some(&partner) = others.get(others.len() / 2) else { return Vec::new() };
+    let theirs: Vec<_> = others.iter().map(|&other| approach(job, other, member)).collect();
+    let excess = |(key, (activity, time))| {
+        let usual = median(theirs.iter().map(|other| other.get(&key).map_or(0.0, |found| found.1)));
+        Excess { activity, time: Nanos::round(time), usual: Nanos::round(usual.unwrap_or(0.0)) }
+    };
+    let mut found: Vec<Excess<'_>> = approach(job, member, partner).into_iter().map(excess).collect();
+    found.sort_by_key(|excess| excess.usual - excess.time);
+    found
+}

@@ -1,0 +1,279 @@
+use serde_json::{Value, json};
+
+use crate::engine::{Engine, Failure, views};
+use crate::import::recognise::DIGEST_MAGIC;
+use crate::protocol::{Block, DocId, Params, Reply, Request};
+use crate::simulator::{Rank, Recording, training};
+use crate::testing::{self, Script};
+
+type Files = Vec<(String, Vec<u8>)>;
+
+fn ranks(files: Files) -> Value {
+    testing::ask(&mut testing::engine(files), "ranks", &[]).unwrap().data
+}
+
+fn column(data: &Value, list: &str, key: &str) -> Vec<i64> {
+    data[list].as_array().unwrap().iter().map(|item| item[key].as_i64().unwrap()).collect()
+}
+
+fn warning(data: &Value, code: &str) -> String {
+    let found = data["warnings"].as_array().unwrap().iter().find(|warning| warning["code"] == code);
+    found.unwrap_or_else(|| panic!("no {code} in {}", data["warnings"]))["message"]
+        .as_str()
+        .unwrap()
+        .to_owned()
+}
+
+fn edited(bytes: &[u8], edit: impl FnOnce(&mut Value)) -> Vec<u8> {
+    let mut trace: Value = serde_json::from_slice(bytes).unwrap();
+    edit(&mut trace);
+    trace.to_string().into_bytes()
+}
+
+fn moved(bytes: &[u8], micros: f64) -> Vec<u8> {
+    edited(bytes, |trace| {
+        for event in trace["traceEvents"].as_array_mut().unwrap() {
+            if let Some(time) = event["ts"].as_f64() {
+                event["ts"] = json!(time + micros);
+            }
+        }
+    })
+}
+
+/// Four ranks, of which rank 2 is slow.
+fn simulated(seed: u64) -> Files {
+    let rank = |number| Rank { gpu_factor: if number == 2 { 1.15 } else { 1.0 }, ..Rank::default() };
+    let executions = training(seed, 3, 4).run(&[0, 1, 2, 3].map(rank));
+    let file = |execution: &crate::simulator::Execution| execution.kineto(Recording::default());
+    executions
+        .iter()
+        .enumerate()
+        .map(|(rank, execution)| (format!("run/{rank}.json"), file(execution)))
+        .collect()
+}
+
+fn digest_of(file: (String, Vec<u8>)) -> (String, Vec<u8>) {
+    let (mut engine, params) = (testing::engine([file]), Params::default());
+    let saved =
+        views::named("digest").unwrap().file(&engine.context(DocId(0), &params).unwrap(), "output").unwrap();
+    (saved.name, saved.bytes)
+}
+
+fn corpus_file(name: &str) -> Option<(String, Vec<u8>)> {
+    Some((name.to_owned(), std::fs::read(testing::corpus(name)?).unwrap()))
+}
+
+fn dlrm_members() -> Option<Files> {
+    let (name, bytes) = corpus_file("other/dlrm-8-ranks.tar.gz")?;
+    let (mut unpacker, mut files) = (crate::import::Unpacker::new(&name, bytes), Files::new());
+    while let Some(piece) = unpacker.next_piece() {
+        match piece {
+            crate::import::Piece::Begin { name, .. } => files.push((name, Vec::new())),
+            crate::import::Piece::Data { bytes, .. } => files.last_mut().unwrap().1.extend(bytes),
+            crate::import::Piece::End(_) => {}
+        }
+    }
+    files.sort();
+    Some(files)
+}
+
+fn first_tab(engine: &mut Engine) -> String {
+    let Reply::Tabs { first, .. } = engine.ask(DocId(0), Request::Tabs) else { panic!("no tabs") };
+    first
+}
+
+#[test]
+fn the_dlrm_archive_opens_as_eight_ranks_with_eight_collectives() {
+    let Some(archive) = corpus_file("other/dlrm-8-ranks.tar.gz") else { return };
+    let mut engine = testing::engine([archive]);
+    assert_eq!(first_tab(&mut engine), "ranks");
+    let data = testing::ask(&mut engine, "ranks", &[]).unwrap().data;
+    assert_eq!(column(&data, "ranks", "rank"), [0, 1, 2, 3, 4, 5, 6, 7]);
+    assert_eq!((&data["collectives"], column(&data, "matches", "ranks")), (&json!(8), vec![8; 8]));
+    // They ran on one machine.
+    assert!(column(&data, "ranks", "clock_offset_ns").iter().all(|offset| offset.abs() < 5_000));
+}
+
+#[test]
+fn moving_a_dlrm_rank_moves_its_clock_and_nothing_else() {
+    let Some(files) = dlrm_members() else { return };
+    let before = ranks(files.clone());
+    for rank in [0, 3, 7] {
+        let mut files = files.clone();
+        files[rank].1 = moved(&files[rank].1, 5_000.0);
+        let after = ranks(files);
+        let offsets = column(&after, "ranks", "clock_offset_ns").into_iter().zip(column(
+            &before,
+            "ranks",
+            "clock_offset_ns",
+        ));
+        for (other, (after, before)) in offsets.enumerate() {
+            assert_eq!(after - before, 5_000_000 * (i64::from(other == rank) - i64::from(rank == 0)));
+        }
+        assert_eq!((&after["straggler"], &after["matches"]), (&before["straggler"], &before["matches"]));
+    }
+}
+
+#[test]
+fn two_sampled_ranks_match_only_the_pairs_that_end_together() {
+    let files = [0, 1].map(|rank| corpus_file(&format!("kineto/two-ranks/rank-{rank}.json.gz")));
+    let Some(files) = files.into_iter().collect::<Option<Files>>() else { return };
+    let data = ranks(files);
+    // The differences between the five pairs' starts in the files.
+    for (wait, expected) in
+        column(&data, "matches", "longest_wait_ns").iter().zip([4859, 3302, 84, 22_328, 1292])
+    {
+        assert!((wait / 1000 - expected).abs() < 50, "{wait}");
+    }
+    assert_eq!((&data["collectives"], &data["straggler"]), (&json!(5), &Value::Null));
+    assert!(column(&data, "ranks", "clock_offset_ns")[1].abs() < 500_000);
+    assert!(warning(&data, "missing_ranks").contains("2–127"));
+}
+
+#[test]
+fn an_nsight_export_s_processes_are_ranks() {
+    for (name, count) in
+        [("nsight/nccl-before.sqlite", 33), ("nsight/nccl-after.sqlite", 31), ("nsight/two-gpus.sqlite", 0)]
+    {
+        let Some(file) = corpus_file(name) else { return };
+        let data = ranks(vec![file]);
+        assert_eq!((column(&data, "ranks", "rank"), &data["collectives"]), (vec![0, 1], &json!(count)));
+        assert!(column(&data, "ranks", "clock_offset_ns")[1].abs() < 30_000);
+    }
+}
+
+#[test]
+fn real_traces_of_two_runs_are_not_taken_for_ranks() {
+    let files = ["control", "test"].map(|name| corpus_file(&format!("kineto/training-{name}.json.gz")));
+    let Some(files) = files.into_iter().collect::<Option<Files>>() else { return };
+    let mut engine = testing::engine(files);
+    assert_ne!(first_tab(&mut engine), "ranks");
+    assert!(
+        warning(&testing::ask(&mut engine, "ranks", &[]).unwrap().data, "different_run")
+            .contains("training-")
+    );
+}
+
+#[test]
+fn digests_answer_exactly_as_their_traces_do() {
+    for files in [Some(simulated(1)), dlrm_members()].into_iter().flatten() {
+        let digests: Files = files.iter().cloned().map(digest_of).collect();
+        assert!(digests[0].1.len() * 10 < files[0].1.len());
+        let options = [("as-median", "2"), ("scale", "gemm=0.5")];
+        let [whole, digested] =
+            [files, digests].map(|files| testing::ask(&mut testing::engine(files), "ranks", &options));
+        assert_eq!(whole.unwrap().data, digested.unwrap().data);
+    }
+}
+
+#[test]
+fn a_merged_trace_is_split_by_its_tags() {
+    let mut events = Vec::new();
+    for (rank, (_, bytes)) in simulated(2).into_iter().enumerate().rev() {
+        let mut trace: Value = serde_json::from_slice(&bytes).unwrap();
+        for event in trace["traceEvents"].as_array_mut().unwrap() {
+            event["pid"] = json!(format!("[TP{rank:02}] {}", event["pid"]));
+            events.push(event.take());
+        }
+    }
+    let mut engine = testing::engine([("merged-1.trace.json", Script { events }.json())]);
+    assert_eq!(first_tab(&mut engine), "ranks");
+    let answer = testing::ask(&mut engine, "ranks", &[]).unwrap();
+    assert_eq!((&answer.data["straggler"], &answer.data["collectives"]), (&json!(2), &json!(12)));
+    let Some(Block::Timeline(timeline)) =
+        answer.page.blocks.iter().find(|block| matches!(block, Block::Timeline(_)))
+    else {
+        panic!("no timeline")
+    };
+    assert_eq!(
+        timeline.sources.iter().map(|source| source.process.unwrap()).collect::<Vec<_>>(),
+        [3, 2, 1, 0]
+    );
+}
+
+#[test]
+fn identical_files_accuse_nobody_whatever_their_clocks() {
+    let bytes = edited(&simulated(3).remove(0).1, |trace| trace["distributedInfo"] = Value::Null);
+    let copies = |rank: usize| {
+        (format!("x-TP-{}-PP-{}.json", rank % 2, rank / 2), moved(&bytes, rank as f64 * 3000.0))
+    };
+    let data = ranks((0..4).map(copies).collect());
+    assert_eq!((&data["straggler"], &data["collectives"]), (&Value::Null, &json!(12)));
+    assert_eq!(column(&data, "ranks", "clock_offset_ns"), [0, 3_000_000, 6_000_000, 9_000_000]);
+}
+
+#[test]
+fn what_does_not_belong_is_named_and_the_rest_opens() {
+    let mut files = simulated(4);
+    let (_, damaged) = digest_of(files.remove(1));
+    let another_size = edited(&files[0].1, |trace| trace["distributedInfo"]["world_size"] = json!(16));
+    let mut newer = damaged.clone();
+    newer[DIGEST_MAGIC.len()] = 9;
+    files.insert(0, ("yesterday.json".to_owned(), moved(&simulated(5)[3].1, 86_400e6)));
+    files.extend([
+        ("copy.json".to_owned(), files[1].1.clone()),
+        ("sixteen.json".to_owned(), another_size),
+        ("front.json".to_owned(), Script::default().host("cpu_op", "step", 0.0, 5.0).json().into_bytes()),
+        ("cut.digest".to_owned(), damaged[..damaged.len() - 9].to_vec()),
+        ("newer.digest".to_owned(), newer),
+    ]);
+    let data = ranks(files);
+    assert_eq!((column(&data, "ranks", "rank"), &data["straggler"]), (vec![0, 2, 3], &json!(2)));
+    assert!(warning(&data, "missing_ranks").starts_with("Rank 1 is missing"));
+    assert!(warning(&data, "duplicate_rank").contains("copy.json"));
+    assert!(warning(&data, "not_a_rank").contains("front.json"));
+    let all = data["warnings"].to_string();
+    for text in [
+        "yesterday.json is from a",
+        "sixteen.json is from a",
+        "cut.digest: The digest is cut",
+        "has version 9",
+    ] {
+        assert!(all.contains(text), "{text} in {all}");
+    }
+}
+
+#[test]
+fn no_change_to_a_digest_s_contents_makes_the_view_panic() {
+    let digests: Files = simulated(6).into_iter().take(2).map(digest_of).collect();
+    let header = DIGEST_MAGIC.len() + 4;
+    let contents = miniz_oxide::inflate::decompress_to_vec_zlib(&digests[1].1[header..]).unwrap();
+    let mut random = fastrand::Rng::with_seed(1);
+    for _ in 0..400 {
+        let (mut contents, mut files) = (contents.clone(), digests.clone());
+        let at = random.usize(..contents.len());
+        contents[at] = random.u8(..);
+        files[1].1.splice(header.., miniz_oxide::deflate::compress_to_vec_zlib(&contents, 1));
+        assert!(!column(&ranks(files), "ranks", "rank").is_empty());
+    }
+}
+
+#[test]
+fn bandwidth_is_the_bus_s_share_of_the_message_over_the_transfer() {
+    let file = |rank: u32, start: f64| {
+        let args = json!({
+            "stream": 7, "Collective name": "allreduce", "dtype": "Float", "In msg nelems": 250_000, "Group size": 4,
+        });
+        let json = Script::default()
+            .event("kernel", "ncclDevKernel_AllReduce", (0, 7), (start, 500.0 - start), args)
+            .json();
+        (format!("rank{rank}.json"), json.into_bytes())
+    };
+    let found = &ranks(vec![file(0, 0.0), file(1, 400.0)])["matches"][0];
+    assert_eq!((&found["longest_wait_ns"], &found["transfer_ns"]), (&json!(400_000), &json!(100_000)));
+    // 1 MB in 100 µs, times 2 × 3/4.
+    assert_eq!(found["bus_bytes_per_second"].as_f64().map(f64::round), Some(15e9));
+}
+
+#[test]
+fn wrong_options_say_what_there_is() {
+    let mut engine = testing::engine(simulated(7));
+    for (option, text) in [
+        (("as-median", "9"), "ranks 0–3"),
+        (("collective", "12"), "12 were matched"),
+        (("heat", "x"), "lateness"),
+    ] {
+        let failure = testing::ask(&mut engine, "ranks", &[option]).err();
+        assert!(matches!(&failure, Some(Failure::Usage(message)) if message.contains(text)), "{failure:?}");
+    }
+}
