@@ -74,7 +74,7 @@ commands! {
         ZoomOut "Zoom out" [Place "S", Plain "-"];
         PanLeft "Pan left" [Place "A"];
         PanRight "Pan right" [Place "D"];
-        FitAll "Fit everything" [Plain "0"];
+        FitAll "Fit the window, then everything" [Plain "0"];
         Focus "Centre the selection, then fit it" [Plain "F"];
         PreviousOnTrack "Previous event on the track" [Plain ","];
         NextOnTrack "Next event on the track" [Plain "."];
@@ -86,10 +86,14 @@ commands! {
         KeepMark "Mark the selection and keep it" [Shift "M"];
         ClearMarks "Remove all marks" [];
         AreaFromSelection "Turn the selection into an area" [Plain "R"];
+        MakeWindow "Make the selection the window" [Shift "R"];
         Search "Search events" [Plain "/"];
         NextMatch "Next match" [Plain "Enter", Plain "N"];
         PreviousMatch "Previous match" [Shift "Enter", Shift "N"];
         FindTrack "Filter tracks" [Mod "P"];
+        PinTrack "Pin or unpin the selection's track" [Plain "T"];
+        CollapseTrack "Collapse or expand the selection's track" [Shift "T"];
+        FoldStreams "Fold or unfold streams" [];
         Drawer "Show or hide the details" [Plain "Q"];
         Clear "Clear the selection" [Plain "Escape"];
         ColourBySlack "Colour by slack, or by class" [Plain "C"];
