@@ -7,8 +7,7 @@ pub const FILE: &str = "file";
 /// The fragment's version. A fragment without one is version 1.
 const VERSION: &str = "v";
 /// These follow the pointer in a timeline, and change no view that does not declare them.
-const FLEETING: [&str; 8] =
-    [key::ZOOM, key::SELECTION, key::SEARCH, "select-in", "area", "area-tracks", "mark", "colour"];
+const FLEETING: [&str; 8] = super::timeline::FRAGMENT_KEYS;
 /// A view with this option is told which view the user came from.
 const CAME_FROM: &str = "opens";
 

@@ -46,7 +46,9 @@ impl Timeline {
             }
             Command::Mark | Command::KeepMark => self.mark(command == Command::KeepMark),
             Command::ClearMarks => (self.selection.passing_mark, self.selection.marks) = (None, Vec::new()),
-            Command::AreaFromSelection => self.select_area(self.selected_span().map(|span| Area { span, tracks: None })),
+            Command::AreaFromSelection => {
+                self.select_area(self.selected_span().map(|span| Area { span, tracks: None }))
+            }
             Command::MakeWindow => self.window_link().into_iter().for_each(|link| self.follow(link)),
             Command::Search => edit(&self.nodes.search),
             Command::NextMatch | Command::PreviousMatch => self.next_match(command == Command::NextMatch),
@@ -96,7 +98,10 @@ impl Timeline {
     fn focus(&mut self) {
         let Some(span) = self.selected_span() else { return };
         let centred = self.camera.target.centred_on(span).kept_near(self.extent());
-        self.look_at(if self.camera.target.is_near(centred) { Viewport::around(span, 0.1) } else { centred }, true);
+        self.look_at(
+            if self.camera.target.is_near(centred) { Viewport::around(span, 0.1) } else { centred },
+            true,
+        );
     }
 
     /// Marks the selection, or else the instant under the pointer. Marking it again takes the mark off.
@@ -116,7 +121,9 @@ impl Timeline {
     /// A span is a window of the chosen trace, so there is none to offer among several traces.
     pub(super) fn window_link(&self) -> Option<Link> {
         let first = self.sources.first()?;
-        let is_alike = |source: &super::source::Source| (source.spec.doc, source.spec.shift) == (first.spec.doc, Nanos::ZERO);
+        let is_alike = |source: &super::source::Source| {
+            (source.spec.doc, source.spec.shift) == (first.spec.doc, Nanos::ZERO)
+        };
         let span = self.selected_span()?.overlap(first.outline.as_ref()?.extent)?;
         self.sources.iter().all(is_alike).then(|| Link::set(key::SPAN, span.to_param()))
     }
@@ -133,7 +140,8 @@ impl Timeline {
         self.unhover();
         self.paint();
         let url = self.nodes.canvas.cast::<HtmlCanvasElement>()?.to_data_url().ok()?;
-        let bytes: Vec<u8> = dom::window().atob(url.split_once(',')?.1).ok()?.chars().map(|byte| byte as u8).collect();
+        let bytes: Vec<u8> =
+            dom::window().atob(url.split_once(',')?.1).ok()?.chars().map(|byte| byte as u8).collect();
         pool::save_file("timeline.png", "image/png", &bytes);
         Some(())
     }

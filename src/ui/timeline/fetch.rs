@@ -36,7 +36,11 @@ impl Timeline {
 
     fn lacks_tile(&self, index: usize, margin: Margin) -> bool {
         let (source, needed) = (&self.sources[index], self.tile_request(index, margin));
-        !needed.lanes.is_empty() && !source.sheet.as_ref().is_some_and(|sheet| sheet.version == source.version && sheet.covers(&needed))
+        !needed.lanes.is_empty()
+            && !source
+                .sheet
+                .as_ref()
+                .is_some_and(|sheet| sheet.version == source.version && sheet.covers(&needed))
     }
 
     /// Whether all that is on screen has come, or has failed.
@@ -72,12 +76,19 @@ impl Timeline {
         }
     }
 
-    fn receive(&mut self, index: usize, version: u32, question: Question, reply: Result<TimelineReply, String>) {
+    fn receive(
+        &mut self,
+        index: usize,
+        version: u32,
+        question: Question,
+        reply: Result<TimelineReply, String>,
+    ) {
         let source = &mut self.sources[index];
         source.is_waiting = false;
         match (question, reply) {
             (Question::Outline { thorough }, Ok(TimelineReply::Outline(outline))) => {
-                (source.outline, source.outline_version, source.is_thorough) = (Some(outline), version, thorough);
+                (source.outline, source.outline_version, source.is_thorough) =
+                    (Some(outline), version, thorough);
                 self.arrangement.changed = true;
                 self.html_is_stale = true;
             }

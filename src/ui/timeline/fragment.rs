@@ -20,8 +20,11 @@ const COLOUR: &str = "colour";
 pub const KEYS: [&str; 8] = [key::ZOOM, key::SELECTION, key::SEARCH, SOURCE, AREA, AREA_TRACKS, MARK, COLOUR];
 
 /// Each colouring with its value in the fragment, and its label.
-pub const COLOURINGS: [(Colouring, &str, &str); 3] =
-    [(Colouring::Path, "", "Path lit"), (Colouring::Class, "class", "All lit"), (Colouring::Slack, "slack", "Slack")];
+pub const COLOURINGS: [(Colouring, &str, &str); 3] = [
+    (Colouring::Path, "", "Path lit"),
+    (Colouring::Class, "class", "All lit"),
+    (Colouring::Slack, "slack", "Slack"),
+];
 
 /// Browsers limit how often the URL may change.
 const PAUSE_MS: i32 = 200;
@@ -42,30 +45,45 @@ impl Default for Fragment {
 }
 
 fn track_keys(text: &str) -> Vec<TrackKey> {
-    let key = |text: &str| text.split_once('.').and_then(|(source, track)| Some((source.parse().ok()?, TrackId::parse(track)?)));
+    let key = |text: &str| {
+        text.split_once('.').and_then(|(source, track)| Some((source.parse().ok()?, TrackId::parse(track)?)))
+    };
     text.split(',').filter_map(key).collect()
 }
 
 impl Timeline {
     /// Takes up what has changed from outside, once there are outlines to place it in.
     pub(super) fn read_fragment(&mut self) {
-        if self.fragment.is_lost && !self.sources.iter().all(|source| source.has_current_outline() || source.error.is_some()) {
+        if self.fragment.is_lost
+            && !self.sources.iter().all(|source| source.has_current_outline() || source.error.is_some())
+        {
             return;
         }
         let new = self.props.params.only(&KEYS);
-        let (old, was_lost) = (std::mem::replace(&mut self.fragment.known, new.clone()), std::mem::take(&mut self.fragment.is_lost));
+        let (old, was_lost) = (
+            std::mem::replace(&mut self.fragment.known, new.clone()),
+            std::mem::take(&mut self.fragment.is_lost),
+        );
         let own = self.to_fragment();
-        let changed = |names: &[&str]| new.only(names) != old.only(names) && new.only(names) != own.only(names);
+        let changed =
+            |names: &[&str]| new.only(names) != old.only(names) && new.only(names) != own.only(names);
 
-        let zoom = new.get(key::ZOOM).and_then(Span::parse).filter(|zoom| zoom.overlap(self.extent()).is_some());
-        if let (true, Some(view)) = (was_lost || changed(&[key::ZOOM]), zoom.map(|zoom| Viewport::around(zoom, 0.0)).or(self.home())) {
+        let zoom =
+            new.get(key::ZOOM).and_then(Span::parse).filter(|zoom| zoom.overlap(self.extent()).is_some());
+        if let (true, Some(view)) =
+            (was_lost || changed(&[key::ZOOM]), zoom.map(|zoom| Viewport::around(zoom, 0.0)).or(self.home()))
+        {
             self.camera.aim(view.kept_near(self.extent()), false);
         }
         if changed(&[key::SELECTION, SOURCE, AREA, AREA_TRACKS]) {
             let source = new.get(SOURCE).and_then(|source| source.parse().ok()).unwrap_or(0);
-            let area = new.get(AREA).and_then(Span::parse).map(|span| Area { span, tracks: new.get(AREA_TRACKS).map(track_keys) });
+            let area = new
+                .get(AREA)
+                .and_then(Span::parse)
+                .map(|span| Area { span, tracks: new.get(AREA_TRACKS).map(track_keys) });
             match new.get(key::SELECTION).and_then(Item::parse) {
-                Some(item) => self.select(Some((source, item)), if zoom.is_some() { Reveal::Row } else { Reveal::Fully }),
+                Some(item) => self
+                    .select(Some((source, item)), if zoom.is_some() { Reveal::Row } else { Reveal::Fully }),
                 None => self.select_area(area),
             }
         }
@@ -76,14 +94,20 @@ impl Timeline {
             self.selection.marks = new.all(MARK).filter_map(Span::parse).collect();
         }
         if changed(&[COLOUR]) {
-            self.colouring = COLOURINGS.iter().find(|known| Some(known.1) == new.get(COLOUR)).map(|known| known.0).unwrap_or_default();
+            self.colouring = COLOURINGS
+                .iter()
+                .find(|known| Some(known.1) == new.get(COLOUR))
+                .map(|known| known.0)
+                .unwrap_or_default();
         }
     }
 
     fn to_fragment(&self) -> Params {
         let (selection, view, mut params) = (&self.selection, self.camera.target, Params::default());
         // Without a zoom, a selection that is read back would be zoomed to.
-        if selection.item.is_some() || self.home().is_some_and(|home| !view.is_near(home.kept_near(self.extent()))) {
+        if selection.item.is_some()
+            || self.home().is_some_and(|home| !view.is_near(home.kept_near(self.extent())))
+        {
             params.add(key::ZOOM, view.span().to_param());
         }
         if let Some((source, item)) = selection.item {
@@ -92,7 +116,9 @@ impl Timeline {
         }
         if let Some(Area { span, tracks }) = &selection.area {
             params.add(AREA, span.to_param());
-            let written = |tracks: &Vec<TrackKey>| tracks.iter().map(|(source, track)| format!("{source}.{track}")).collect::<Vec<_>>().join(",");
+            let written = |tracks: &Vec<TrackKey>| {
+                tracks.iter().map(|(source, track)| format!("{source}.{track}")).collect::<Vec<_>>().join(",")
+            };
             tracks.iter().for_each(|tracks| params.add(AREA_TRACKS, written(tracks)));
         }
         selection.marks.iter().for_each(|mark| params.add(MARK, mark.to_param()));
@@ -120,7 +146,9 @@ impl Timeline {
         let own = self.to_fragment();
         if !self.fragment.is_lost && own != self.props.params.only(&KEYS) {
             let cleared = KEYS.iter().fold(Link::default(), |link, name| link.and(name, ""));
-            self.props.on_link.emit((own.iter().fold(cleared, |link, (name, value)| link.and(name, value)), true));
+            self.props
+                .on_link
+                .emit((own.iter().fold(cleared, |link, (name, value)| link.and(name, value)), true));
             self.fragment.known = own;
         }
     }

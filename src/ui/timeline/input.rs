@@ -67,13 +67,17 @@ impl Timeline {
     /// If `at` is on an edge of the area, the time of the other edge.
     fn opposite_edge(&self, at: Point) -> Option<Nanos> {
         let Span { start, end } = self.selection.area.as_ref()?.span;
-        [(end, start), (start, end)].into_iter().find(|&(edge, _)| (self.x_of(edge) - at.x).abs() <= SLOP).map(|(_, other)| other)
+        [(end, start), (start, end)]
+            .into_iter()
+            .find(|&(edge, _)| (self.x_of(edge) - at.x).abs() <= SLOP)
+            .map(|(_, other)| other)
     }
 
     pub(super) fn pressed(&mut self, event: PointerEvent) {
         self.commands.claim();
         self.unhover();
-        let _ = self.nodes.canvas.cast::<Element>().map(|canvas| canvas.set_pointer_capture(event.pointer_id()));
+        let _ =
+            self.nodes.canvas.cast::<Element>().map(|canvas| canvas.set_pointer_capture(event.pointer_id()));
         let (at, is_finger) = (self.point(&event), event.pointer_type() == "touch");
         if event.is_primary() {
             self.pointer.down.clear();
@@ -106,7 +110,8 @@ impl Timeline {
         }
         (self.pointer.down[held].1, self.pointer.drag) = (at, Some((drag, true)));
         let (view, across) = (self.camera.shown, (at.x - from.x) / self.layout.plot_width());
-        let other = self.pointer.down.iter().find(|&&(id, _)| id != event.pointer_id()).map(|&(_, other)| other);
+        let other =
+            self.pointer.down.iter().find(|&&(id, _)| id != event.pointer_id()).map(|&(_, other)| other);
         let to = |fixed: Nanos| Span::new(fixed.min(self.time_at(at.x)), fixed.max(self.time_at(at.x)));
         match (drag, other) {
             (_, Some(other)) => {
@@ -120,7 +125,9 @@ impl Timeline {
                 self.scroll_by(from.y - at.y);
                 self.look_at(view.panned(-across), false);
             }
-            (Drag::Minimap, None) => self.look_at(view.panned(across * self.extent().length().as_f64() / view.length), false),
+            (Drag::Minimap, None) => {
+                self.look_at(view.panned(across * self.extent().length().as_f64() / view.length), false)
+            }
             (Drag::Area(fixed, depth), None) => {
                 let tracks = depth.map(|depth| self.layout.tracks_between(depth, self.layout.depth_at(at.y)));
                 self.selection.area = Some(Area { span: to(fixed), tracks });
@@ -138,7 +145,10 @@ impl Timeline {
         let (at, is_finger) = (self.point(&event), event.pointer_type() == "touch");
         match self.pointer.drag.filter(|_| self.pointer.down.len() == 1) {
             Some((Drag::Pan, true)) if is_finger && event.time_stamp() - self.pointer.flick.0 < 50.0 => {
-                self.look_at(self.camera.shown.panned(-self.pointer.flick.1 * FLICK_MS / self.layout.plot_width()), true);
+                self.look_at(
+                    self.camera.shown.panned(-self.pointer.flick.1 * FLICK_MS / self.layout.plot_width()),
+                    true,
+                );
             }
             Some((_, false)) if event.button() == 0 => self.clicked(at, REACH[usize::from(is_finger)]),
             _ => {}
@@ -148,16 +158,26 @@ impl Timeline {
 
     pub(super) fn cancelled(&mut self, event: PointerEvent) {
         self.pointer.down.retain(|&(id, _)| id != event.pointer_id());
-        if self.pointer.down.is_empty() && matches!(self.pointer.drag.take(), Some((Drag::Area(..) | Drag::Edge(_), true))) {
+        if self.pointer.down.is_empty()
+            && matches!(self.pointer.drag.take(), Some((Drag::Area(..) | Drag::Edge(_), true)))
+        {
             self.select_area(self.selection.area.clone());
         }
     }
 
     /// Asks what lies at `at`, if that is in a lane.
-    fn probe(&self, at: Point, reach: f64, then: impl FnOnce(&mut Self, Option<(usize, Hit)>) + 'static) -> Option<()> {
+    fn probe(
+        &self,
+        at: Point,
+        reach: f64,
+        then: impl FnOnce(&mut Self, Option<(usize, Hit)>) + 'static,
+    ) -> Option<()> {
         let shown = self.layout.at(at.y).filter(|_| at.x >= self.layout.gutter)?;
         let ((index, track), lane) = (shown.row.key()?, shown.lane_at(at.y)?);
-        let (source, tolerance) = (self.sources.get(index)?, Nanos::round(reach * self.camera.shown.length / self.layout.plot_width()));
+        let (source, tolerance) = (
+            self.sources.get(index)?,
+            Nanos::round(reach * self.camera.shown.length / self.layout.plot_width()),
+        );
         let question = Question::Hit { track, lane, time: self.time_at(at.x) - source.spec.shift, tolerance };
         self.after(source.ask(&self.props.pool, question), move |this, reply| match reply {
             Ok(TimelineReply::Hit(Some(hit))) => then(this, Some((index, hit))),
@@ -178,7 +198,9 @@ impl Timeline {
             return;
         }
         match self.layout.at(at.y).and_then(|shown| Some((shown.row.key()?, shown.row.can_collapse()))) {
-            Some((key, can_collapse)) if can_collapse || self.is_on_pin(at) => self.toggle_track(key, self.is_on_pin(at)),
+            Some((key, can_collapse)) if can_collapse || self.is_on_pin(at) => {
+                self.toggle_track(key, self.is_on_pin(at))
+            }
             Some(_) => {}
             None => self.select(None, Reveal::Row),
         }
@@ -186,7 +208,8 @@ impl Timeline {
 
     pub(super) fn double_clicked(&mut self, event: MouseEvent) {
         self.probe(self.point(&event), REACH[0], |this, hit| {
-            if let Some(span) = hit.and_then(|(source, hit)| Some(this.sources.get(source)?.shared(hit.span))) {
+            if let Some(span) = hit.and_then(|(source, hit)| Some(this.sources.get(source)?.shared(hit.span)))
+            {
                 this.look_at(Viewport::around(span, 0.1), true);
             }
         });
@@ -220,12 +243,18 @@ impl Timeline {
 
     /// The tooltip and the cursor at `at`.
     fn hint_at(&self, at: Point) -> (Option<String>, &'static str) {
-        let titled = self.layout.at(at.y).filter(|shown| at.x < self.layout.gutter || shown.lane_at(at.y).is_none());
+        let titled =
+            self.layout.at(at.y).filter(|shown| at.x < self.layout.gutter || shown.lane_at(at.y).is_none());
         let titled = titled.and_then(|shown| Some((shown.row, shown.row.track.as_ref()?)));
         let cursor = if self.opposite_edge(at).is_some() { "col-resize" } else { "default" };
         match (titled, &self.pointer.hovered) {
-            (Some((row, _)), _) if self.is_on_pin(at) => (Some(if row.pinned { "Unpin" } else { "Pin to the top" }.to_owned()), "pointer"),
-            (Some((row, track)), _) => (Some(format!("{} {}", track.title, track.detail)), if row.can_collapse() { "pointer" } else { "default" }),
+            (Some((row, _)), _) if self.is_on_pin(at) => {
+                (Some(if row.pinned { "Unpin" } else { "Pin to the top" }.to_owned()), "pointer")
+            }
+            (Some((row, track)), _) => (
+                Some(format!("{} {}", track.title, track.detail)),
+                if row.can_collapse() { "pointer" } else { "default" },
+            ),
             _ if at.y < MINIMAP => (None, "grab"),
             (_, Some((_, hit))) => (Some(format!("{}\n{}", hit.title, hit.summary)), cursor),
             _ => (None, cursor),
@@ -263,7 +292,9 @@ impl Timeline {
             let (across, down) = (event.delta_x() * unit, event.delta_y() * unit);
             let (zoom, pan) = match () {
                 () if event.ctrl_key() || event.meta_key() => (down, 0.0),
-                () if event.shift_key() || across.abs() > down.abs() => (0.0, if across == 0.0 { down } else { across }),
+                () if event.shift_key() || across.abs() > down.abs() => {
+                    (0.0, if across == 0.0 { down } else { across })
+                }
                 () => (0.0, 0.0),
             };
             if (zoom, pan) != (0.0, 0.0) {
@@ -277,7 +308,8 @@ impl Timeline {
     pub(super) fn zoom_about(&mut self, factor: f64, at: Option<Point>, gliding: bool) {
         let view = self.camera.target;
         let selected = self.selected_span().map(|span| view.share_of(span.start + span.length() / 2));
-        let share = at.map(|at| self.layout.share_at(at.x)).or(selected).filter(|share| (0.0..=1.0).contains(share));
+        let share =
+            at.map(|at| self.layout.share_at(at.x)).or(selected).filter(|share| (0.0..=1.0).contains(share));
         let widest = Viewport::around(self.extent(), 0.02).length;
         self.look_at(view.zoomed(factor.min(widest / view.length), share.unwrap_or(0.5)), gliding);
     }

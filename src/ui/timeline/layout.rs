@@ -77,7 +77,8 @@ impl Shown<'_> {
 
     /// The lane at `y` or nearest to it; `None` on a title above the lanes.
     pub fn lane_at(&self, y: f64) -> Option<u32> {
-        (y >= self.lane_y(0) - PADDING).then(|| (((y - self.lane_y(0)) / self.row.lane_height) as u32).min(self.row.lanes - 1))
+        (y >= self.lane_y(0) - PADDING)
+            .then(|| (((y - self.lane_y(0)) / self.row.lane_height) as u32).min(self.row.lanes - 1))
     }
 }
 
@@ -117,15 +118,22 @@ impl Layout {
     }
 
     fn shown<'a>(&self, row: &'a Row, margin: f64) -> Shown<'a> {
-        let (y, top) = if row.pinned { (HEADER + row.top, HEADER) } else { (HEADER + row.top - self.scroll, self.pinned_bottom()) };
-        let lane = |at: f64| (((at - y - row.inset) / row.lane_height) as u32).min(row.lanes.saturating_sub(1));
+        let (y, top) = if row.pinned {
+            (HEADER + row.top, HEADER)
+        } else {
+            (HEADER + row.top - self.scroll, self.pinned_bottom())
+        };
+        let lane =
+            |at: f64| (((at - y - row.inset) / row.lane_height) as u32).min(row.lanes.saturating_sub(1));
         Shown { row, y, lanes: lane(top - margin)..lane(self.height + margin) + 1 }
     }
 
     /// The rows on screen or within `margin` of it, from the top.
     pub fn visible(&self, margin: f64) -> impl Iterator<Item = Shown<'_>> {
         let (pinned, rest) = self.rows.split_at(self.pinned);
-        let first = rest.partition_point(|row| HEADER + row.top + row.height() - self.scroll <= self.pinned_bottom() - margin);
+        let first = rest.partition_point(|row| {
+            HEADER + row.top + row.height() - self.scroll <= self.pinned_bottom() - margin
+        });
         let rows = pinned.iter().chain(&rest[first..]).map(move |row| self.shown(row, margin));
         rows.take_while(move |shown| shown.y < self.height + margin)
     }
@@ -145,11 +153,20 @@ impl Layout {
     }
 
     pub fn tracks_between(&self, one: f64, other: f64) -> Vec<TrackKey> {
-        let touched = self.rows.iter().filter(|row| row.top <= one.max(other) && row.top + row.height() > one.min(other));
+        let touched = self
+            .rows
+            .iter()
+            .filter(|row| row.top <= one.max(other) && row.top + row.height() > one.min(other));
         touched.filter_map(Row::key).collect()
     }
 
-    fn row(&self, (index, source): (usize, &Source), track: &Track, arrangement: &Arrangement, sources: usize) -> Row {
+    fn row(
+        &self,
+        (index, source): (usize, &Source),
+        track: &Track,
+        arrangement: &Arrangement,
+        sources: usize,
+    ) -> Row {
         let (key, kind) = ((index, track.id), track.id.kind);
         // A guess that is high for Python keeps the tracks under it from being indexed for nothing.
         let guess = if kind == TrackKind::Python { 40 } else { 1 };
@@ -167,7 +184,16 @@ impl Layout {
             _ => 18.0,
         };
         let (lanes, inset) = (all.min(most), if self.gutter > 0.0 { PADDING } else { TITLE });
-        Row { source: index, track: Some(track.clone()), lanes, hidden_lanes: all - lanes, lane_height, inset, pinned, top: 0.0 }
+        Row {
+            source: index,
+            track: Some(track.clone()),
+            lanes,
+            hidden_lanes: all - lanes,
+            lane_height,
+            inset,
+            pinned,
+            top: 0.0,
+        }
     }
 
     fn arrange(&mut self, sources: &[Source], arrangement: &Arrangement) {
@@ -176,12 +202,25 @@ impl Layout {
         for (index, source) in sources.iter().enumerate() {
             if sources.len() > 1 {
                 let inset = if self.gutter > 0.0 { PADDING } else { 0.0 };
-                rows.push(Row { source: index, track: None, lanes: 1, hidden_lanes: 0, lane_height: TITLE, inset, pinned: false, top: 0.0 });
+                rows.push(Row {
+                    source: index,
+                    track: None,
+                    lanes: 1,
+                    hidden_lanes: 0,
+                    lane_height: TITLE,
+                    inset,
+                    pinned: false,
+                    top: 0.0,
+                });
             }
             let is_wanted = |track: &&Track| {
                 let is_replaced = track.id.kind == TrackKind::Path && source.spec.lit.is_some();
-                let name = || format!("{} {} {}", source.spec.label, track.title, track.detail).to_lowercase();
-                !is_replaced && (filter.is_empty() || name().contains(&filter) || arrangement.pinned.contains(&(index, track.id)))
+                let name =
+                    || format!("{} {} {}", source.spec.label, track.title, track.detail).to_lowercase();
+                !is_replaced
+                    && (filter.is_empty()
+                        || name().contains(&filter)
+                        || arrangement.pinned.contains(&(index, track.id)))
             };
             let tracks = source.outline.iter().flat_map(|outline| &outline.tracks).filter(is_wanted);
             rows.extend(tracks.map(|track| self.row((index, source), track, arrangement, sources.len())));
@@ -201,10 +240,16 @@ impl Timeline {
     pub(super) fn lay_out(&mut self) -> Option<()> {
         let (scroller, layout) = (self.nodes.scroller.cast::<Element>()?, &mut self.layout);
         let gutter = if f64::from(scroller.client_width()) < GUTTER_FROM { 0.0 } else { GUTTER };
-        if std::mem::take(&mut self.arrangement.changed) | (std::mem::replace(&mut layout.gutter, gutter) != gutter) {
+        if std::mem::take(&mut self.arrangement.changed)
+            | (std::mem::replace(&mut layout.gutter, gutter) != gutter)
+        {
             layout.arrange(&self.sources, &self.arrangement);
             let height = Layout::bottom_of(&layout.rows).max(2.0 * HEADER);
-            self.nodes.content.cast::<Element>()?.set_attribute("style", &format!("height:{height}px")).ok()?;
+            self.nodes
+                .content
+                .cast::<Element>()?
+                .set_attribute("style", &format!("height:{height}px"))
+                .ok()?;
         }
         (layout.width, layout.height) = (scroller.client_width().into(), scroller.client_height().into());
         layout.scroll = scroller.scroll_top().into();

@@ -18,6 +18,7 @@ use web_sys::{Element, ResizeObserver};
 use yew::html::Scope;
 use yew::prelude::*;
 
+pub use self::fragment::KEYS as FRAGMENT_KEYS;
 use self::input::Pointer;
 use self::layout::{Arrangement, Layout};
 use self::paint::Surface;
@@ -117,7 +118,11 @@ impl Timeline {
     }
 
     /// Makes a change once `work` is done.
-    fn after<T: 'static>(&self, work: impl Future<Output = T> + 'static, change: impl FnOnce(&mut Self, T) + 'static) {
+    fn after<T: 'static>(
+        &self,
+        work: impl Future<Output = T> + 'static,
+        change: impl FnOnce(&mut Self, T) + 'static,
+    ) {
         self.scope.send_future(async move {
             let result = work.await;
             Change::new(move |this| change(this, result))
@@ -160,7 +165,11 @@ impl Timeline {
 
     /// All that the sources hold, on the shared axis.
     fn extent(&self) -> Span {
-        self.sources.iter().filter_map(|source| Some(source.shared(source.outline.as_ref()?.extent))).reduce(Span::hull).unwrap_or_default()
+        self.sources
+            .iter()
+            .filter_map(|source| Some(source.shared(source.outline.as_ref()?.extent)))
+            .reduce(Span::hull)
+            .unwrap_or_default()
     }
 
     /// What to show first.
@@ -216,8 +225,11 @@ impl Component for Timeline {
     fn changed(&mut self, context: &Context<Self>, old: &Props) -> bool {
         self.props = context.props().clone();
         if self.props.block != old.block {
-            let windows = |block: &TimelineBlock| block.sources.iter().map(|source| source.params.only(&key::WINDOW)).collect::<Vec<_>>();
-            let is_elsewhere = windows(&self.props.block) != windows(&old.block) || self.props.block.span != old.block.span;
+            let windows = |block: &TimelineBlock| {
+                block.sources.iter().map(|source| source.params.only(&key::WINDOW)).collect::<Vec<_>>()
+            };
+            let is_elsewhere =
+                windows(&self.props.block) != windows(&old.block) || self.props.block.span != old.block.span;
             let mut known = std::mem::take(&mut self.sources).into_iter();
             let specs = self.props.block.sources.iter().cloned();
             self.sources = specs.map(|spec| Source::following(known.next(), spec)).collect();
@@ -262,7 +274,10 @@ impl Component for Timeline {
             this.surface = None;
             this.redraw();
         });
-        let listeners = [self.listen_to_wheel(&scroller), Listener::new(&dom::window(), "themechange", move |event| restyle.emit(event))];
+        let listeners = [
+            self.listen_to_wheel(&scroller),
+            Listener::new(&dom::window(), "themechange", move |event| restyle.emit(event)),
+        ];
         self.watches = Some((listeners, SizeWatch::new(&scroller, self.on(|this, ()| this.redraw()))));
         self.redraw();
     }

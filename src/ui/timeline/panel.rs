@@ -37,13 +37,25 @@ fn part(title: &str, body: Html) -> Html {
 
 impl Timeline {
     fn link_to(&self, source: usize, item: Item, label: &str) -> Html {
-        button("timeline-link", label, self.on(move |this, _| this.select(Some((source, item)), Reveal::Fully)))
+        button(
+            "timeline-link",
+            label,
+            self.on(move |this, _| this.select(Some((source, item)), Reveal::Fully)),
+        )
     }
 
     fn facts(&self, source: usize, facts: &[Fact]) -> Html {
         let fact = |fact: &Fact| {
-            let value = fact.item.map_or_else(|| fact.value.as_str().into(), |item| self.link_to(source, item, &fact.value));
-            let basis = fact.inferred.map(|inferred| if inferred { text("span", "timeline-basis inferred", "inferred") } else { text("span", "timeline-basis", "recorded") });
+            let value = fact
+                .item
+                .map_or_else(|| fact.value.as_str().into(), |item| self.link_to(source, item, &fact.value));
+            let basis = fact.inferred.map(|inferred| {
+                if inferred {
+                    text("span", "timeline-basis inferred", "inferred")
+                } else {
+                    text("span", "timeline-basis", "recorded")
+                }
+            });
             html! { <>{text("dt", "", &fact.label)}<dd>{value}{" "}{basis}</dd></> }
         };
         wrap("dl", "", facts.iter().map(fact).collect())
@@ -51,7 +63,8 @@ impl Timeline {
 
     fn stack(&self, source: usize, stack: &Stack) -> Html {
         let frames = stack.frames.iter().map(|(item, name, tone)| html! { <li>{swatch(*tone)}{self.link_to(source, *item, &ellipsis(name, 300))}</li> });
-        let more = (stack.more > 0).then(|| text("li", "", &format!("and {} around these", counted(stack.more, "frame"))));
+        let more = (stack.more > 0)
+            .then(|| text("li", "", &format!("and {} around these", counted(stack.more, "frame"))));
         part(&stack.title, wrap("ol", "", frames.chain(more).collect()))
     }
 
@@ -66,7 +79,10 @@ impl Timeline {
             {for links}
             {copy_button("Copy name", &details.full_name)}
         </> };
-        let arguments = details.arguments.iter().map(|(name, value)| html! { <>{text("dt", "", name)}<dd>{long_text(value)}</dd></> });
+        let arguments = details
+            .arguments
+            .iter()
+            .map(|(name, value)| html! { <>{text("dt", "", name)}<dd>{long_text(value)}</dd></> });
         let body = html! { <>
             <div class="timeline-part">
                 {self.facts(source, &details.facts)}
@@ -79,7 +95,8 @@ impl Timeline {
     }
 
     fn export_area(&mut self, source: usize, format: TextFormat) -> Option<()> {
-        let asking = self.sources.get(source)?.ask(&self.props.pool, self.area_question(source, Some(format))?);
+        let asking =
+            self.sources.get(source)?.ask(&self.props.pool, self.area_question(source, Some(format))?);
         yew::platform::spawn_local(async move {
             let Ok(TimelineReply::Text(rows)) = asking.await else { return };
             if format == TextFormat::Csv {
@@ -93,17 +110,26 @@ impl Timeline {
 
     fn area_table(&self, source: usize, table: &Table) -> Html {
         let row = |row: &Row| {
-            let longest = row.link.iter().flat_map(|link| &link.changes).find(|(name, _)| name == key::SELECTION).and_then(|(_, item)| Item::parse(item));
+            let longest = row
+                .link
+                .iter()
+                .flat_map(|link| &link.changes)
+                .find(|(name, _)| name == key::SELECTION)
+                .and_then(|(_, item)| Item::parse(item));
             let cell = |(cell, column): (&Cell, &Column)| match (cell, column.unit, longest) {
                 (Cell::Number(value), Some(unit), _) => text("td", "number", &unit.format(*value)),
-                (Cell::Name { short, full }, _, Some(item)) => html! { <td data-tip={ellipsis(full, 400)}>{self.link_to(source, item, short)}</td> },
+                (Cell::Name { short, full }, _, Some(item)) => {
+                    html! { <td data-tip={ellipsis(full, 400)}>{self.link_to(source, item, short)}</td> }
+                }
                 (Cell::Tag(label, tone), ..) => html! { <td>{swatch(*tone)}{label}</td> },
                 _ => html! { <td /> },
             };
             wrap("tr", "", row.cells.iter().zip(&table.columns).map(cell).collect())
         };
         let titles = table.columns.iter().map(|column| html! { <th class={column.unit.map(|_| "number")} data-tip={column.help.clone()}>{&column.title}</th> });
-        let export = |label, format| button("quiet", label, self.on(move |this, _| _ = this.export_area(source, format)));
+        let export = |label, format| {
+            button("quiet", label, self.on(move |this, _| _ = this.export_area(source, format)))
+        };
         html! {
             <div class="timeline-part wide">
                 <table><thead><tr>{for titles}</tr></thead><tbody>{for table.rows.iter().map(row)}</tbody></table>
@@ -148,10 +174,19 @@ impl Timeline {
                     {text("h3", "", &format!("An area of {}", area.span.length()))}
                     if self.window_link().is_some() { {button("", "Make it the window", self.on(|this, _| this.obey(Command::MakeWindow)))} }
                 </> };
-                (heading, selection.statistics.iter().map(|(source, statistics)| self.statistics(*source, statistics)).collect())
+                (
+                    heading,
+                    selection
+                        .statistics
+                        .iter()
+                        .map(|(source, statistics)| self.statistics(*source, statistics))
+                        .collect(),
+                )
             }
             (None, Some((source, details))) => self.details(*source, details),
-            (None, None) => return html! { <p class="timeline-hint"><span>{"Click an event for its details, or drag for an area's statistics. Ctrl+wheel or W and S zoom; Shift+drag or A and D pan."}</span><span>{"Tap an event for its details. Pinch to zoom, and drag along the ruler to measure."}</span></p> },
+            (None, None) => {
+                return html! { <p class="timeline-hint"><span>{"Click an event for its details, or drag for an area's statistics. Ctrl+wheel or W and S zoom; Shift+drag or A and D pan."}</span><span>{"Tap an event for its details. Pinch to zoom, and drag along the ruler to measure."}</span></p> };
+            }
         };
         html! {
             <aside class="timeline-panel" aria-label="Details">

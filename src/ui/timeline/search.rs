@@ -41,8 +41,15 @@ impl Timeline {
 
     pub(super) fn next_match(&mut self, forwards: bool) {
         let view = self.camera.target.span();
-        let selected = self.selection.item.zip(self.selected_span()).map(|((source, item), span)| (span.start, source, Some(item)));
-        self.search_from(selected.unwrap_or((if forwards { view.start } else { view.end }, 0, None)), Some(forwards));
+        let selected = self
+            .selection
+            .item
+            .zip(self.selected_span())
+            .map(|((source, item), span)| (span.start, source, Some(item)));
+        self.search_from(
+            selected.unwrap_or((if forwards { view.start } else { view.end }, 0, None)),
+            Some(forwards),
+        );
     }
 
     /// With no direction it only counts.
@@ -53,7 +60,13 @@ impl Timeline {
         let ask = |(index, source): (usize, &super::source::Source)| {
             // At one time, the matches of an earlier source come first.
             let from = (time - source.spec.shift + Nanos((index < of).into()), item.filter(|_| index == of));
-            (index, source.ask(&self.props.pool, Question::Search { text: text.clone(), from, forwards: direction != Some(false) }))
+            (
+                index,
+                source.ask(
+                    &self.props.pool,
+                    Question::Search { text: text.clone(), from, forwards: direction != Some(false) },
+                ),
+            )
         };
         let asking: Vec<_> = self.sources.iter().enumerate().filter(|_| !text.is_empty()).map(ask).collect();
         let found = async move {

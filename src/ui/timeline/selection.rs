@@ -55,23 +55,35 @@ impl Timeline {
     }
 
     pub(super) fn select_area(&mut self, area: Option<Area>) {
-        (self.selection.item, self.selection.area) = (None, area.filter(|area| area.span.start < area.span.end));
+        (self.selection.item, self.selection.area) =
+            (None, area.filter(|area| area.span.start < area.span.end));
         self.ask_about_selection();
         self.save_soon();
     }
 
     /// The selected item's or area's, on the shared axis.
     pub(super) fn selected_span(&self) -> Option<Span> {
-        let of_item = || self.selection.details.as_ref().and_then(|(source, details)| Some(self.sources.get(*source)?.shared(details.hit.span)));
+        let of_item = || {
+            self.selection
+                .details
+                .as_ref()
+                .and_then(|(source, details)| Some(self.sources.get(*source)?.shared(details.hit.span)))
+        };
         self.selection.area.as_ref().map(|area| area.span).or_else(of_item)
     }
 
     /// The question about the area for one source, if the area has any of its tracks.
     pub(super) fn area_question(&self, index: usize, format: Option<TextFormat>) -> Option<Question> {
         let area = self.selection.area.as_ref()?;
-        let own = |tracks: &Vec<TrackKey>| tracks.iter().filter(|key| key.0 == index).map(|key| key.1).collect::<Vec<_>>();
+        let own = |tracks: &Vec<TrackKey>| {
+            tracks.iter().filter(|key| key.0 == index).map(|key| key.1).collect::<Vec<_>>()
+        };
         let (span, tracks) = (self.sources.get(index)?.own(area.span), area.tracks.as_ref().map(own));
-        tracks.as_ref().is_none_or(|tracks| !tracks.is_empty()).then_some(Question::Area { span, tracks, format })
+        tracks.as_ref().is_none_or(|tracks| !tracks.is_empty()).then_some(Question::Area {
+            span,
+            tracks,
+            format,
+        })
     }
 
     pub(super) fn ask_about_selection(&mut self) {
@@ -84,9 +96,12 @@ impl Timeline {
             self.selection.statistics.clear();
         }
         let of_item = self.selection.item.map(|(source, item)| (source, Question::Details(item)));
-        let of_area = (0..self.sources.len()).filter_map(|source| Some((source, self.area_question(source, None)?)));
+        let of_area =
+            (0..self.sources.len()).filter_map(|source| Some((source, self.area_question(source, None)?)));
         let questions = of_item.into_iter().chain(of_area).take(MOST_SOURCES_TALLIED);
-        let asking: Vec<_> = questions.map(|(source, question)| (source, self.sources[source].ask(&self.props.pool, question))).collect();
+        let asking: Vec<_> = questions
+            .map(|(source, question)| (source, self.sources[source].ask(&self.props.pool, question)))
+            .collect();
         let replies = async move {
             let mut replies = Vec::new();
             for (source, reply) in asking {
@@ -141,7 +156,10 @@ impl Timeline {
         let (source, details) = self.selection.details.as_ref().filter(|_| self.selection.is_scrolling)?;
         let (key, lane) = ((*source, details.hit.track), details.hit.lane);
         let shown = self.layout.find(key);
-        if shown.as_ref().is_some_and(|shown| shown.row.lanes == 1 && shown.row.hidden_lanes >= lane && lane > 0) {
+        if shown
+            .as_ref()
+            .is_some_and(|shown| shown.row.lanes == 1 && shown.row.hidden_lanes >= lane && lane > 0)
+        {
             self.toggle_track(key, false);
             return None;
         }
@@ -157,7 +175,8 @@ impl Timeline {
     pub(super) fn step(&mut self, to: Move) -> Option<()> {
         let (index, from) = self.selection.item.map_or((0, None), |(source, item)| (source, Some(item)));
         let (source, view) = (self.sources.get(index)?, self.camera.target.span());
-        let time = if to == (Move::AlongPath { forwards: false }) { view.end } else { view.start } - source.spec.shift;
+        let time = if to == (Move::AlongPath { forwards: false }) { view.end } else { view.start }
+            - source.spec.shift;
         self.after(source.ask(&self.props.pool, Question::Move { from, time, to }), move |this, reply| {
             if this.selection.item.map(|(_, item)| item) != from {
                 // The key was pressed again before the last answer came.

@@ -31,9 +31,13 @@ impl Sheet {
     /// Whether it has all that `needed` asks for.
     pub fn covers(&self, needed: &TileRequest) -> bool {
         let has = |(track, lanes): &(TrackId, Range<u32>)| {
-            self.request.lanes.iter().any(|(own, range)| own == track && range.start <= lanes.start && lanes.end <= range.end)
+            self.request
+                .lanes
+                .iter()
+                .any(|(own, range)| own == track && range.start <= lanes.start && lanes.end <= range.end)
         };
-        (self.request.bucket, self.request.colouring, &self.request.search) == (needed.bucket, needed.colouring, &needed.search)
+        (self.request.bucket, self.request.colouring, &self.request.search)
+            == (needed.bucket, needed.colouring, &needed.search)
             && self.request.span.encloses(needed.span)
             && needed.lanes.iter().all(has)
     }
@@ -57,8 +61,20 @@ pub struct Source {
 
 impl Source {
     pub fn new(spec: TimelineSource) -> Self {
-        let (unfolded, version, outline, outline_version, is_thorough, lane_counts, sheet, is_waiting, error) = Default::default();
-        Self { spec, unfolded, version, outline, outline_version, is_thorough, lane_counts, sheet, is_waiting, error }
+        let (unfolded, version, outline, outline_version, is_thorough, lane_counts, sheet, is_waiting, error) =
+            Default::default();
+        Self {
+            spec,
+            unfolded,
+            version,
+            outline,
+            outline_version,
+            is_thorough,
+            lane_counts,
+            sheet,
+            is_waiting,
+            error,
+        }
     }
 
     /// The source for `spec`, which takes the place of `old`.
@@ -88,9 +104,17 @@ impl Source {
         Span::new(shared.start - self.spec.shift, shared.end - self.spec.shift)
     }
 
-    pub fn ask(&self, pool: &Pool, question: Question) -> impl Future<Output = Result<TimelineReply, String>> + use<> {
-        let look = Look { process: self.spec.process, predicted: self.spec.predicted, unfolded: self.unfolded };
-        let request = Request::Timeline { params: self.spec.params.clone(), request: TimelineRequest { look, question } };
+    pub fn ask(
+        &self,
+        pool: &Pool,
+        question: Question,
+    ) -> impl Future<Output = Result<TimelineReply, String>> + use<> {
+        let look =
+            Look { process: self.spec.process, predicted: self.spec.predicted, unfolded: self.unfolded };
+        let request = Request::Timeline {
+            params: self.spec.params.clone(),
+            request: TimelineRequest { look, question },
+        };
         let (pool, doc) = (pool.clone(), self.spec.doc);
         async move {
             match pool.ask(doc, request).await? {

@@ -33,7 +33,8 @@ impl Timeline {
             (all, Some(position)) => format!("{} of {}", count(position), count(all)),
             (all, None) => format!("{} found", count(all)),
         };
-        let oninput = self.on(|this, text| this.type_search(text)).reform(|event: InputEvent| dom::value_of(&event));
+        let oninput =
+            self.on(|this, text| this.type_search(text)).reform(|event: InputEvent| dom::value_of(&event));
         html! {
             <div class="timeline-search">
                 <input type="search" ref={&self.nodes.search} placeholder="Search events" aria-label="Search events" title={Command::Search.hint()}
@@ -70,7 +71,8 @@ impl Timeline {
             (this.arrangement.filter, this.arrangement.changed) = (text, true);
             this.redraw();
         });
-        let folding = self.sources.iter().find(|source| source.outline.as_ref().is_some_and(|outline| outline.folds));
+        let folding =
+            self.sources.iter().find(|source| source.outline.as_ref().is_some_and(|outline| outline.folds));
         html! {
             <div class="timeline-toolbar">
                 {self.search_box()}

@@ -77,7 +77,13 @@ pub struct Camera {
 
 impl Camera {
     pub fn aim(&mut self, target: Viewport, gliding: bool) {
-        let is_calm = || dom::window().match_media("(prefers-reduced-motion: reduce)").ok().flatten().is_some_and(|query| query.matches());
+        let is_calm = || {
+            dom::window()
+                .match_media("(prefers-reduced-motion: reduce)")
+                .ok()
+                .flatten()
+                .is_some_and(|query| query.matches())
+        };
         self.target = target;
         if !gliding || is_calm() {
             self.shown = target;

@@ -39,13 +39,20 @@ fn fill(strip: &mut [[u8; 4]], from: f64, to: f64, Colour([red, green, blue]): C
 
 impl<'a> Painter<'a> {
     /// The rectangles of a lane that are on screen, each with its edges in CSS pixels of the plot.
-    fn placed(&self, source: &Source, sheet: &Sheet, rects: &'a [Rect]) -> impl Iterator<Item = (f64, f64, &'a Rect)> + Clone + use<'a> {
+    fn placed(
+        &self,
+        source: &Source,
+        sheet: &Sheet,
+        rects: &'a [Rect],
+    ) -> impl Iterator<Item = (f64, f64, &'a Rect)> + Clone + use<'a> {
         let (view, width) = (self.timeline.camera.shown, self.layout.plot_width());
         let origin = view.share_of(source.shared(sheet.request.span).start) * width;
         let scale = sheet.request.bucket.as_f64() / view.length * width;
         let x = move |buckets: f32| origin + f64::from(buckets) * scale;
         let first = rects.partition_point(|rect| x(rect.end) < 0.0);
-        let placed = rects[first..].iter().map(move |rect| (x(rect.start).max(0.0), x(rect.end).min(width + 2.0), rect));
+        let placed = rects[first..]
+            .iter()
+            .map(move |rect| (x(rect.start).max(0.0), x(rect.end).min(width + 2.0), rect));
         placed.take_while(move |&(left, ..)| left < width)
     }
 
@@ -64,7 +71,8 @@ impl<'a> Painter<'a> {
             let source = self.timeline.sources.get(shown.row.source)?;
             let Some((sheet, track)) = source.sheet.as_ref().zip(shown.row.track.as_ref()) else { continue };
             for lane in shown.lanes.clone() {
-                let (rects, top) = (self.placed(source, sheet, sheet.rects(track.id, lane)), shown.lane_y(lane));
+                let (rects, top) =
+                    (self.placed(source, sheet, sheet.rects(track.id, lane)), shown.lane_y(lane));
                 if track.id.kind == TrackKind::Counter {
                     self.counter(rects, top, shown.row.lane_height);
                     continue;
@@ -73,7 +81,8 @@ impl<'a> Painter<'a> {
                 let height = shown.row.lane_height - 1.0 - if is_underlined { UNDERLINE + 1.0 } else { 0.0 };
                 let strip = strips.add(top, height);
                 for (left, right, rect) in rects.clone() {
-                    let (colour, label) = (self.colour_of(rect), rect.label.and_then(|label| sheet.labels.get(label as usize)));
+                    let (colour, label) =
+                        (self.colour_of(rect), rect.label.and_then(|label| sheet.labels.get(label as usize)));
                     fill(strip, left * density, right * density, colour, label.is_some());
                     if let Some(label) = label.filter(|_| right - left >= LABELLED_FROM) {
                         let ink = if rect.faint { surface.colours.text } else { colour.ink() };
@@ -83,7 +92,9 @@ impl<'a> Painter<'a> {
                 if is_underlined && source.spec.lit.is_none() {
                     let strip = strips.add(top + height + 1.0, UNDERLINE);
                     let on_path = rects.filter(|(.., rect)| rect.on_path);
-                    on_path.for_each(|(left, right, _)| fill(strip, left * density, right * density, surface.colours.path, false));
+                    on_path.for_each(|(left, right, _)| {
+                        fill(strip, left * density, right * density, surface.colours.path, false)
+                    });
                 }
             }
         }
@@ -102,14 +113,27 @@ impl<'a> Painter<'a> {
             canvas.set_width(width);
             canvas.set_height(rows.next_power_of_two());
         }
-        let image = ImageData::new_with_u8_clamped_array(Clamped(strips.pixels.as_flattened()), width).ok()?;
+        let image =
+            ImageData::new_with_u8_clamped_array(Clamped(strips.pixels.as_flattened()), width).ok()?;
         context.put_image_data(&image, 0.0, 0.0).ok()?;
         surface.dip(surface.colours.text, 1.0);
         let (width, left) = (f64::from(width), surface.snap(self.layout.gutter));
         for (row, &(top, height)) in strips.places.iter().enumerate() {
             let (top, height) = (surface.snap(top), surface.snap(height));
             let context = &surface.context;
-            context.draw_image_with_html_canvas_element_and_sw_and_sh_and_dx_and_dy_and_dw_and_dh(canvas, 0.0, row as f64, width, 1.0, left, top, width / surface.density, height).ok()?;
+            context
+                .draw_image_with_html_canvas_element_and_sw_and_sh_and_dx_and_dy_and_dw_and_dh(
+                    canvas,
+                    0.0,
+                    row as f64,
+                    width,
+                    1.0,
+                    left,
+                    top,
+                    width / surface.density,
+                    height,
+                )
+                .ok()?;
         }
         Some(())
     }
@@ -118,7 +142,11 @@ impl<'a> Painter<'a> {
         for (left, right, rect) in rects {
             let tall = (f64::from(rect.level) / 255.0 * height).max(1.0);
             let colour = self.colour_of(&Rect { level: 160, ..*rect });
-            self.surface.fill([self.layout.gutter + left, top + height - tall, right - left, tall], colour, 1.0);
+            self.surface.fill(
+                [self.layout.gutter + left, top + height - tall, right - left, tall],
+                colour,
+                1.0,
+            );
         }
     }
 }

@@ -26,7 +26,9 @@ impl Timeline {
         }
         self.surface.as_mut()?.begin(&canvas, layout.width, layout.height)?;
         let painter = Painter { timeline: self, layout, surface: self.surface.as_ref()? };
-        if self.sources.iter().any(|source| source.outline.is_some()) && !self.fragment.is_lost || self.has_first_frame {
+        if self.sources.iter().any(|source| source.outline.is_some()) && !self.fragment.is_lost
+            || self.has_first_frame
+        {
             painter.paint();
         }
         Some(())
@@ -36,21 +38,30 @@ impl Timeline {
 impl Painter<'_> {
     fn paint(&self) {
         let (layout, surface) = (self.layout, self.surface);
-        let (pinned, scrolling): (Vec<Shown<'_>>, Vec<Shown<'_>>) = layout.visible(0.0).partition(|shown| shown.row.pinned);
+        let (pinned, scrolling): (Vec<Shown<'_>>, Vec<Shown<'_>>) =
+            layout.visible(0.0).partition(|shown| shown.row.pinned);
         self.grid();
-        for (rows, top, bottom) in [(&scrolling, layout.pinned_bottom(), layout.height), (&pinned, HEADER, layout.pinned_bottom())] {
+        for (rows, top, bottom) in
+            [(&scrolling, layout.pinned_bottom(), layout.height), (&pinned, HEADER, layout.pinned_bottom())]
+        {
             surface.clipped([0.0, top, layout.width, bottom - top], || {
                 self.lanes(rows);
-                rows.iter().for_each(|shown| self.row(shown, top));
-                surface.clipped([layout.gutter, top, layout.width, bottom - top], || rows.iter().for_each(|shown| self.highlights(shown)));
+                rows.iter().for_each(|shown| _ = self.row(shown, top));
+                surface.clipped([layout.gutter, top, layout.width, bottom - top], || {
+                    rows.iter().for_each(|shown| _ = self.highlights(shown))
+                });
             });
         }
         if !pinned.is_empty() {
-            surface.fill([0.0, layout.pinned_bottom() - 1.0, layout.width, 2.0], surface.colours.line_strong, 1.0);
+            surface.fill(
+                [0.0, layout.pinned_bottom() - 1.0, layout.width, 2.0],
+                surface.colours.line_strong,
+                1.0,
+            );
         }
         self.minimap();
         self.ruler();
-        surface.clipped([layout.gutter, HEADER, layout.width, layout.height], || self.arrows());
+        surface.clipped([layout.gutter, HEADER, layout.width, layout.height], || _ = self.arrows());
         surface.clipped([layout.gutter, 0.0, layout.width, layout.height], || self.measures());
     }
 }

@@ -22,7 +22,12 @@ impl Painter<'_> {
                 for (left, right) in self.lit_stretches(source).unwrap_or_default() {
                     surface.fill([left, shown.y + height - 6.0, right - left, 5.0], colours.path, 1.0);
                 }
-                let label = if source.spec.predicted && !source.spec.label.to_lowercase().contains("predict") { format!("{} (predicted)", source.spec.label) } else { source.spec.label.clone() };
+                let label = if source.spec.predicted && !source.spec.label.to_lowercase().contains("predict")
+                {
+                    format!("{} (predicted)", source.spec.label)
+                } else {
+                    source.spec.label.clone()
+                };
                 surface.write(&label, 8.0, shown.y + height / 2.0 - 1.0, layout.width - 16.0, colours.text);
             }
         }
@@ -34,7 +39,9 @@ impl Painter<'_> {
     fn lit_stretches(&self, source: &Source) -> Option<Vec<(f64, f64)>> {
         let view = source.own(self.timeline.camera.shown.span());
         let mut stretches: Vec<(f64, f64)> = Vec::new();
-        for Span { start, end } in source.spec.lit.as_ref()?.iter().filter_map(|span| Some(source.shared(span.overlap(view)?))) {
+        for Span { start, end } in
+            source.spec.lit.as_ref()?.iter().filter_map(|span| Some(source.shared(span.overlap(view)?)))
+        {
             let (left, right) = (self.timeline.x_of(start), self.timeline.x_of(end));
             match stretches.last_mut() {
                 Some(last) if (last.0..last.1 + 1.0).contains(&left) => last.1 = last.1.max(right),
@@ -48,7 +55,9 @@ impl Painter<'_> {
     fn veil(&self, source: &Source, y: f64, height: f64) -> Option<()> {
         let is_lit = self.timeline.colouring == Default::default() && self.timeline.search.applied.is_empty();
         let mut reached = self.layout.gutter;
-        for (left, right) in self.lit_stretches(source).filter(|_| is_lit)?.into_iter().chain([(self.layout.width, 0.0)]) {
+        for (left, right) in
+            self.lit_stretches(source).filter(|_| is_lit)?.into_iter().chain([(self.layout.width, 0.0)])
+        {
             if left > reached {
                 self.surface.fill([reached, y, left - reached, height], self.surface.colours.panel, 0.6);
             }
@@ -68,12 +77,22 @@ impl Painter<'_> {
             (false, _) => shown.y + TITLE / 2.0,
         };
         let right = if has_gutter { layout.gutter } else { layout.width };
-        let is_pointed = self.timeline.pointer.hovering.is_some_and(|at| (shown.y.max(top)..bottom).contains(&at.y));
+        let is_pointed =
+            self.timeline.pointer.hovering.is_some_and(|at| (shown.y.max(top)..bottom).contains(&at.y));
         let has_pin = row.pinned || is_pointed || !has_gutter;
         let room = right - 20.0 - if has_pin { PIN_WIDTH } else { 4.0 };
-        let source = self.timeline.sources.get(row.source).filter(|source| row.pinned && !source.spec.label.is_empty());
-        let hidden = (row.hidden_lanes > 0).then(|| format!("+{}", counted(row.hidden_lanes as usize, "lane")));
-        let parts = source.map(|source| source.spec.label.clone()).into_iter().chain(hidden).chain([track.detail.clone()]);
+        let source = self
+            .timeline
+            .sources
+            .get(row.source)
+            .filter(|source| row.pinned && !source.spec.label.is_empty());
+        let hidden =
+            (row.hidden_lanes > 0).then(|| format!("+{}", counted(row.hidden_lanes as usize, "lane")));
+        let parts = source
+            .map(|source| source.spec.label.clone())
+            .into_iter()
+            .chain(hidden)
+            .chain([track.detail.clone()]);
         let detail = parts.filter(|part| !part.is_empty()).collect::<Vec<_>>().join(", ");
         let used = surface.write(&track.title, 20.0, y, room, colours.text) + 6.0;
         if is_tall {
@@ -82,14 +101,32 @@ impl Painter<'_> {
             surface.write(&detail, 20.0 + used, y, room - used, colours.muted);
         }
         if row.can_collapse() {
-            let points = if row.lanes == 1 { [(8.5, -3.5), (12.0, 0.0), (8.5, 3.5)] } else { [(6.5, -1.5), (10.0, 2.0), (13.5, -1.5)] };
-            surface.stroke(colours.muted, 1.3, 1.0, |path| points.iter().for_each(|(x, down)| path.line_to(*x, y + down)));
+            let points = if row.lanes == 1 {
+                [(8.5, -3.5), (12.0, 0.0), (8.5, 3.5)]
+            } else {
+                [(6.5, -1.5), (10.0, 2.0), (13.5, -1.5)]
+            };
+            surface.stroke(colours.muted, 1.3, 1.0, |path| {
+                points.iter().for_each(|(x, down)| path.line_to(*x, y + down))
+            });
         }
         if has_pin {
             let x = right - PIN_WIDTH / 2.0;
-            let outline = [(0.0, 6.0), (0.0, 1.5), (-4.0, 1.5), (-2.0, -1.0), (-2.0, -5.0), (2.0, -5.0), (2.0, -1.0), (4.0, 1.5), (0.0, 1.5)];
+            let outline = [
+                (0.0, 6.0),
+                (0.0, 1.5),
+                (-4.0, 1.5),
+                (-2.0, -1.0),
+                (-2.0, -5.0),
+                (2.0, -5.0),
+                (2.0, -1.0),
+                (4.0, 1.5),
+                (0.0, 1.5),
+            ];
             let colour = if row.pinned { colours.accent } else { colours.muted };
-            surface.stroke(colour, if row.pinned { 2.0 } else { 1.0 }, 1.0, |path| outline.iter().for_each(|(across, down)| path.line_to(x + across, y + down)));
+            surface.stroke(colour, if row.pinned { 2.0 } else { 1.0 }, 1.0, |path| {
+                outline.iter().for_each(|(across, down)| path.line_to(x + across, y + down))
+            });
         }
     }
 }

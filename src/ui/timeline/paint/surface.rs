@@ -25,7 +25,9 @@ impl Colour {
     /// `share` parts in 256 of the way to `other`.
     #[inline]
     pub fn towards(self, other: Self, share: u32) -> Self {
-        let mix = |channel: usize| ((u32::from(self.0[channel]) * (256 - share) + u32::from(other.0[channel]) * share) >> 8) as u8;
+        let mix = |channel: usize| {
+            ((u32::from(self.0[channel]) * (256 - share) + u32::from(other.0[channel]) * share) >> 8) as u8
+        };
         Self([mix(0), mix(1), mix(2)])
     }
 
@@ -61,7 +63,8 @@ impl Colours {
             let _ = canvas.style().set_property("color", &format!("var(--{name})"));
             Colour::parse(&computed.get_property_value("color").unwrap_or_default())
         };
-        let [panel, sunken, text, muted, line, line_strong, accent, path] = ["panel", "sunken", "text", "muted", "line", "line-strong", "accent", "path"].map(read);
+        let [panel, sunken, text, muted, line, line_strong, accent, path] =
+            ["panel", "sunken", "text", "muted", "line", "line-strong", "accent", "path"].map(read);
         let tones = Tone::ALL.iter().map(|tone| read(&format!("tone-{}", tone.name()))).collect();
         Some(Self { panel, sunken, text, muted, line, line_strong, accent, path, tones })
     }
@@ -95,9 +98,19 @@ impl Surface {
         let (context, style) = (context_of(canvas)?, dom::window().get_computed_style(canvas).ok()??);
         let font = format!("11px {}", style.get_property_value("font-family").ok()?);
         context.set_font(&font);
-        let width = |code: u8| context.measure_text(&char::from(code).to_string()).map_or(7.0, |metrics| metrics.width());
+        let width = |code: u8| {
+            context.measure_text(&char::from(code).to_string()).map_or(7.0, |metrics| metrics.width())
+        };
         let (widths, strips) = ((0..128).map(width).collect(), (strips.clone(), context_of(&strips)?));
-        Some(Self { context, strips, colours: Colours::of(canvas)?, density: 1.0, font, widths, ink: Cell::new(None) })
+        Some(Self {
+            context,
+            strips,
+            colours: Colours::of(canvas)?,
+            density: 1.0,
+            font,
+            widths,
+            ink: Cell::new(None),
+        })
     }
 
     /// Sizes and clears the canvas. `None` if it has no size.
@@ -133,11 +146,22 @@ impl Surface {
     pub fn fill(&self, [x, y, width, height]: Box2, colour: Colour, opacity: f64) {
         self.dip(colour, opacity);
         let (left, top) = (self.snap(x), self.snap(y));
-        self.context.fill_rect(left, top, (self.snap(x + width) - left).max(1.0 / self.density), self.snap(y + height) - top);
+        self.context.fill_rect(
+            left,
+            top,
+            (self.snap(x + width) - left).max(1.0 / self.density),
+            self.snap(y + height) - top,
+        );
     }
 
     /// Strokes the path that `trace` adds.
-    pub fn stroke(&self, colour: Colour, width: f64, opacity: f64, trace: impl FnOnce(&CanvasRenderingContext2d)) {
+    pub fn stroke(
+        &self,
+        colour: Colour,
+        width: f64,
+        opacity: f64,
+        trace: impl FnOnce(&CanvasRenderingContext2d),
+    ) {
         self.dip(colour, opacity);
         self.context.set_stroke_style_str(&colour.css());
         self.context.set_line_width(width);
@@ -157,7 +181,11 @@ impl Surface {
     }
 
     fn width_of_char(&self, character: char) -> f64 {
-        self.widths.get(character as usize).copied().unwrap_or(if character < '\u{2000}' { 7.0 } else { 11.0 })
+        self.widths.get(character as usize).copied().unwrap_or(if character < '\u{2000}' {
+            7.0
+        } else {
+            11.0
+        })
     }
 
     pub fn width_of(&self, text: &str) -> f64 {
