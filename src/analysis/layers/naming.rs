@@ -1,0 +1,322 @@
+//! Carries operators, shapes and layers from an eager or a capture trace to the kernels that graphs replay.
+
+use std::cmp::Reverse;
+use std::rc::Rc;
+
+use serde::{Deserialize, Serialize};
+
+use super::recorded::{self, Frames, Label, source_of};
+use super::sample::groups;
+use super::timelines::plain_name;
+use super::{Layers, Layout, Method, Pass, by_sequence};
+use crate::analysis::Run;
+use crate::analysis::align::{Key, Keys, Match, align};
+use crate::analysis::classes::{Class, Classes, by_name};
+use crate::analysis::links::Links;
+use crate::model::*;
+
+const MOST_SEQUENCES: usize = 256;
+const MOST_EAGER_STEPS: usize = 8;
+/// How many sequences are aligned with a step: those that share the most kernels with it.
+const MOST_TRIED: usize = 4;
+const MOST_ALIGNED: usize = 400_000;
+/// With fewer of the replayed operations found than this, the other trace is of another model.
+const LEAST_FOUND: f64 = 0.3;
+
+/// What the other trace knows of a launch.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Origin {
+    /// A captured CUDA launch does not say which kernel it is of.
+    pub kernel: Option<String>,
+    pub class: Class,
+    pub operator: Option<String>,
+    pub shapes: Option<String>,
+}
+
+/// The launches of one capture, or of one eager step.
+#[derive(Serialize, Deserialize)]
+pub struct Sequence {
+    pub label: String,
+    tokens: Option<u64>,
+    is_captured: bool,
+    /// Each a position in [`Donor::origins`], and its recorded layer.
+    launches: Vec<(u32, Option<u32>)>,
+}
+
+/// All that a trace can lend to another.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Donor {
+    origins: Vec<Origin>,
+    sequences: Vec<Sequence>,
+}
+
+struct Collector<'a> {
+    trace: &'a Trace,
+    frames: Rc<Frames>,
+    known: Map<Origin, u32>,
+    donor: Donor,
+}
+
+/// The innermost operator around `event`, and the shapes of the innermost that recorded any.
+pub fn operator_and_shapes(trace: &Trace, event: Option<HostId>) -> (Option<String>, Option<String>) {
+    let around =
+        std::iter::successors(event, |&inner| trace[inner].parent).take(32).map(|event| &trace[event]);
+    let mut operators = around.filter(|event| event.kind() == HostKind::Operator).peekable();
+    let name = operators.peek().map(|operator| trace[operator.name].to_owned());
+    (name, operators.find_map(|operator| trace.text_arg(operator.args, "Input Dims")).map(Into::into))
+}
+
+impl Collector<'_> {
+    fn add(&mut self, sequence: Sequence, launches: Vec<(Option<HostId>, Option<&str>, Option<Class>)>) {
+        let layout =
+            self.frames.layout(self.trace, launches.iter().map(|launch| launch.0)).unwrap_or_default();
+        let launch = |(position, (event, kernel, class)): (usize, (_, Option<&str>, Option<Class>))| {
+            let (operator, shapes) = operator_and_shapes(self.trace, event);
+            let class = class.unwrap_or_else(|| by_name(kernel.or(operator.as_deref()).unwrap_or_default()));
+            let origin = Origin { kernel: kernel.map(str::to_owned), class, operator, shapes };
+            let index = *self.known.entry(origin).or_insert_with_key(|origin| {
+                self.donor.origins.push(origin.clone());
+                self.donor.origins.len() as u32 - 1
+            });
+            (index, layout.place(position).layer())
+        };
+        let launches = launches.into_iter().enumerate().map(launch).collect();
+        self.donor.sequences.push(Sequence { launches, ..sequence });
+    }
+
+    fn add_capture(&mut self, label: String, calls: &[CallId]) {
+        let trace = self.trace;
+        let launch = |&call: &CallId| {
+            let (kernel, class) = match (trace[call].kind, trace.arg(trace.call_event(call).args, "kernel")) {
+                (CallKind::AsyncCopy, _) => (Some("Memcpy"), Some(Class::Memory)),
+                (CallKind::Fill, _) => (Some("Memset"), Some(Class::Memory)),
+                (_, Some(ArgValue::Text(name))) => (Some(&trace[name]), None),
+                _ => (None, None),
+            };
+            (Some(trace[call].event), kernel, class)
+        };
+        let tokens = label.split('_').nth(1).and_then(|tokens| tokens.parse().ok());
+        let sequence = Sequence { label, tokens, is_captured: true, launches: Vec::new() };
+        self.add(sequence, calls.iter().map(launch).collect());
+    }
+
+    /// Engines mark each batch size's graphs with one range. Without those, a step may replay one of
+    /// the graphs or all of them.
+    fn add_captures(&mut self, captured: &[CallId]) {
+        let trace = self.trace;
+        let is_wrapped = |call: CallId| {
+            trace.call_event(call).parent.is_some_and(|outer| trace[outer].kind() == HostKind::Call)
+        };
+        let calls: Vec<CallId> = captured.iter().copied().filter(|&call| !is_wrapped(call)).collect();
+        let is_capture =
+            |event: &&HostEvent| event.kind() == HostKind::Range && trace[event.name].starts_with("capture_");
+        let position = |time: Nanos| calls.partition_point(|&call| trace.call_event(call).start < time);
+        for range in trace.host.iter().filter(is_capture).take(MOST_SEQUENCES) {
+            self.add_capture(
+                trace[range.name].to_owned(),
+                &calls[position(range.start)..position(range.end)],
+            );
+        }
+        self.donor.sequences.retain(|sequence| !sequence.launches.is_empty());
+        if !self.donor.sequences.is_empty() || calls.is_empty() {
+            return;
+        }
+        self.add_capture("its graphs".to_owned(), &calls);
+        let begins = trace.calls.iter().filter(|call| call.kind == CallKind::BeginCapture);
+        let starts: Vec<usize> =
+            begins.map(|call| position(trace[call.event].start)).chain([calls.len()]).collect();
+        let graphs = starts.windows(2).map(|pair| &calls[pair[0]..pair[1]]).enumerate();
+        for (index, graph) in
+            graphs.filter(|(_, graph)| (1..calls.len()).contains(&graph.len())).take(MOST_SEQUENCES)
+        {
+            self.add_capture(format!("graph {index}"), graph);
+        }
+    }
+}
+
+impl Donor {
+    pub fn of(run: &Run) -> Self {
+        let (trace, classes) = (&run.trace, run.get::<Classes>());
+        let mut collector =
+            Collector { trace, frames: run.get(), known: Map::default(), donor: Self::default() };
+        collector.add_captures(&run.get::<Links>().captured);
+        let mut passes = run.get::<Layers>().passes.clone();
+        let is_eager = |op: OpId| {
+            !trace.is_replayed(op) || trace[op].node.is_some_and(|node| trace[node].captured_in.is_some())
+        };
+        passes.retain(|pass| pass.ops.iter().filter(|&&op| is_eager(op)).count() * 2 > pass.ops.len());
+        for group in groups(passes, None).iter().take(MOST_EAGER_STEPS) {
+            let pass = group.typical(trace, None);
+            let launch =
+                |&op: &OpId| (source_of(trace, op), Some(plain_name(trace, op)), Some(classes.of(op)));
+            let label = format!("an eager step ({})", group.shape.label());
+            let sequence =
+                Sequence { label, tokens: tokens_of(pass), is_captured: false, launches: Vec::new() };
+            collector.add(sequence, pass.ops.iter().map(launch).collect());
+        }
+        collector.donor
+    }
+}
+
+fn tokens_of(pass: &Pass) -> Option<u64> {
+    pass.batch.tokens.or(pass.batch.requests)
+}
+
+/// A launch of the other trace.
+#[derive(Clone, Copy)]
+pub struct Lent<'a> {
+    pub origin: &'a Origin,
+    pub layer: Option<u32>,
+}
+
+/// One step against the sequence that fits it best.
+pub struct Naming<'a> {
+    /// Which of the donors has the sequence.
+    pub donor: usize,
+    pub sequence: &'a Sequence,
+    /// For each operation of the step. With no reason, the launch was unnamed and is matched by order.
+    pub matches: Vec<Option<(Lent<'a>, Option<Match>)>>,
+    /// The sequence's launches that no operation stands for.
+    pub unused: Vec<Lent<'a>>,
+    /// The share of the step's replayed operations that were found by name or by order.
+    pub found: f64,
+}
+
+impl<'a> Naming<'a> {
+    fn against(
+        run: &'a Run,
+        pass: &Pass,
+        (index, donor): (usize, &'a Donor),
+        sequence: &'a Sequence,
+    ) -> Self {
+        let (trace, classes, mut keys) = (&run.trace, run.get::<Classes>(), Keys::default());
+        let lend = |&(origin, layer): &(u32, Option<u32>)| {
+            Some(Lent { origin: donor.origins.get(origin as usize)?, layer })
+        };
+        let lent: Vec<Lent<'a>> = sequence.launches.iter().filter_map(lend).collect();
+        let is_replayed = |at: usize| trace.is_replayed(pass.ops[at]);
+        let own: Vec<usize> =
+            (0..pass.ops.len()).filter(|&at| !sequence.is_captured || is_replayed(at)).collect();
+        let is_unnamed = lent.iter().any(|lent| lent.origin.kernel.is_none());
+        let (mut matches, mut unused) = (vec![None; pass.ops.len()], Vec::new());
+        let fits = |(lent, &at): (&Lent<'_>, &usize)| {
+            lent.origin.kernel.as_ref().is_none_or(|kernel| kernel == plain_name(trace, pass.ops[at]))
+        };
+        if is_unnamed && lent.len() == own.len() && lent.iter().zip(&own).all(fits) {
+            lent.iter().zip(&own).for_each(|(&lent, &at)| matches[at] = Some((lent, None)));
+        } else {
+            // A compiled kernel's operator bears the kernel's name.
+            let name = |origin: &'a Origin| {
+                origin.kernel.as_deref().or(origin.operator.as_deref()).unwrap_or_default()
+            };
+            let theirs: Vec<Key> =
+                lent.iter().map(|lent| keys.of(name(lent.origin), None, lent.origin.class)).collect();
+            let ops = own.iter().map(|&at| pass.ops[at]);
+            let ours: Vec<Key> = ops.map(|op| keys.of(plain_name(trace, op), None, classes.of(op))).collect();
+            for pairing in align(&theirs, &ours) {
+                let parts = &lent[pairing.a];
+                unused.extend(parts.iter().filter(|_| pairing.how == Match::Removed));
+                for &at in &own[pairing.b] {
+                    let alike = parts.iter().find(|part| part.origin.class == classes.of(pass.ops[at]));
+                    matches[at] = alike.or(parts.first()).map(|&lent| (lent, Some(pairing.how)));
+                }
+            }
+        }
+        let weakest = Some(if is_unnamed { Match::Class } else { Match::Variant });
+        let replayed = || (0..pass.ops.len()).filter(|&at| is_replayed(at));
+        let found = replayed().filter(|&at| matches[at].is_some_and(|(_, how)| how <= weakest)).count();
+        Self {
+            donor: index,
+            sequence,
+            matches,
+            unused,
+            found: found as f64 / replayed().count().max(1) as f64,
+        }
+    }
+
+    /// `None` if the donors have nothing to lend. Of sequences that fit equally well, engines replay
+    /// the smallest batch that holds the step.
+    pub fn best(run: &'a Run, pass: &Pass, donors: &[&'a Donor]) -> Option<Self> {
+        let trace = &run.trace;
+        let names: Set<&str> = pass.ops.iter().map(|&op| plain_name(trace, op)).collect();
+        let replayed = pass.ops.iter().filter(|&&op| trace.is_replayed(op)).count();
+        let excess = |sequence: &Sequence| {
+            sequence.tokens.zip(tokens_of(pass)).map(|(held, needed)| (held < needed, held.abs_diff(needed)))
+        };
+        let mut candidates = Vec::new();
+        for (index, &donor) in donors.iter().enumerate() {
+            let is_foreign =
+                |origin: &Origin| origin.kernel.as_deref().is_some_and(|name| !names.contains(name));
+            let foreign: Vec<bool> = donor.origins.iter().map(is_foreign).collect();
+            for sequence in &donor.sequences {
+                let launches = sequence.launches.iter();
+                let strangers =
+                    launches.filter(|launch| foreign.get(launch.0 as usize) == Some(&true)).count();
+                let wanted = if sequence.is_captured { replayed } else { pass.ops.len() };
+                let misfit = strangers + (sequence.launches.len() - strangers).abs_diff(wanted);
+                candidates.push(((misfit, excess(sequence)), (index, donor), sequence));
+            }
+        }
+        candidates.sort_by_key(|candidate| candidate.0);
+        let tried = candidates.into_iter().take(MOST_TRIED);
+        let namings = tried.map(|(_, donor, sequence)| Self::against(run, pass, donor, sequence));
+        namings.min_by_key(|naming| Reverse(naming.found.to_bits()))
+    }
+
+    pub fn is_related(&self) -> bool {
+        self.found >= LEAST_FOUND
+    }
+
+    /// The step's layers, if the other trace recorded its own.
+    pub fn layout(&self) -> Option<Layout> {
+        let label = |found: &Option<(Lent<'_>, _)>| Some(Label::Number(found.as_ref()?.0.layer?));
+        recorded::layout(&self.matches.iter().map(label).collect::<Vec<_>>(), Method::Carried)
+    }
+}
+
+/// What was carried over to each replayed operation of a trace.
+pub struct Carried {
+    /// Each with the name of the file that lent it.
+    origins: Vec<(Origin, Rc<str>)>,
+    of_op: IdVec<OpId, Option<u32>>,
+}
+
+impl Carried {
+    pub fn new(run: &Run, donors: &[(&str, &Donor)]) -> Self {
+        let (trace, layers) = (&run.trace, run.get::<Layers>());
+        let (names, donors): (Vec<Rc<str>>, Vec<&Donor>) =
+            donors.iter().map(|&(name, donor)| (name.into(), donor)).unzip();
+        let mut carried = Self { origins: Vec::new(), of_op: vec![None; trace.ops.len()].into() };
+        let (mut known, mut aligned): (Map<(&Origin, usize), u32>, usize) = Default::default();
+        for mut alike in by_sequence(trace, layers.passes.iter().map(|pass| &pass.ops[..])) {
+            let replays = |pass: &Pass| pass.ops.iter().filter(|&&op| trace.is_replayed(op)).count();
+            let kind = |index: &usize| (tokens_of(&layers.passes[*index]), replays(&layers.passes[*index]));
+            alike.sort_by_cached_key(kind);
+            for batch in alike.chunk_by(|a, b| kind(a) == kind(b)).filter(|batch| kind(&batch[0]).1 > 0) {
+                let pass = &layers.passes[batch[0]];
+                let naming = (aligned < MOST_ALIGNED).then(|| Naming::best(run, pass, &donors)).flatten();
+                aligned += pass.ops.len();
+                let Some(naming) = naming.filter(Naming::is_related) else { continue };
+                for (position, found) in naming.matches.iter().enumerate() {
+                    let Some((lent, _)) = found.filter(|_| trace.is_replayed(pass.ops[position])) else {
+                        continue;
+                    };
+                    let index = *known.entry((lent.origin, naming.donor)).or_insert_with(|| {
+                        carried.origins.push((lent.origin.clone(), names[naming.donor].clone()));
+                        carried.origins.len() as u32 - 1
+                    });
+                    batch
+                        .iter()
+                        .for_each(|&pass| carried.of_op[layers.passes[pass].ops[position]] = Some(index));
+                }
+            }
+        }
+        carried
+    }
+
+    /// With the name of the file that it came from.
+    pub fn of(&self, op: OpId) -> Option<(&Origin, &str)> {
+        let (origin, file) = &self.origins[self.of_op[op]? as usize];
+        Some((origin, file))
+    }
+}

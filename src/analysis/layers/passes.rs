@@ -1,0 +1,125 @@
+//! Each step's operations in the order of the program, and the time that the step took.
+
+use std::rc::Rc;
+
+use super::Layout;
+use crate::analysis::Run;
+use crate::analysis::steps::{Batch, StepId, Steps};
+use crate::analysis::window::{Anchor, Window};
+use crate::model::*;
+
+/// A step, or a stretch of a run with no steps.
+#[derive(Clone)]
+pub struct Pass {
+    pub step: Option<StepId>,
+    pub batch: Batch,
+    pub process: ProcessId,
+    /// In launch order, with what was launched between the step's marker and the next, such as sampling.
+    pub ops: Vec<OpId>,
+    /// From its marker's start, or the previous step's end if later, to the same point of the next step.
+    pub span: Span,
+    pub end: Option<Anchor>,
+    /// How much of `span` lies between its work and the next marker. `None` with no step close behind.
+    pub between: Option<Nanos>,
+    pub layout: Rc<Layout>,
+}
+
+/// Sorts operations, given by start, by launch. A replay that branches is sorted by node, since its
+/// branches start in a different order each time.
+pub fn in_launch_order(trace: &Trace, ops: &[OpId]) -> Vec<OpId> {
+    let mut latest: Map<StreamId, CallId> = Map::default();
+    let launch = |&op: &OpId| {
+        let stream = trace[op].stream;
+        let call = trace[op].launch.or_else(|| latest.get(&stream).copied());
+        latest.extend(call.map(|call| (stream, call)));
+        (call, op)
+    };
+    let mut order: Vec<(Option<CallId>, OpId)> = ops.iter().map(launch).collect();
+    order.sort_unstable();
+    for replay in order.chunk_by_mut(|a, b| a.0 == b.0) {
+        let branches = replay.iter().any(|&(_, op)| trace[op].stream != trace[replay[0].1].stream);
+        if branches && replay[0].0.is_some() && replay.iter().all(|&(_, op)| trace[op].node.is_some()) {
+            replay.sort_by_key(|&(_, op)| trace[op].node.map(|node| trace[node].node));
+        }
+    }
+    order.into_iter().map(|(_, op)| op).collect()
+}
+
+/// One pass for each process with work in `window`.
+pub fn of_window(trace: &Trace, window: &Window) -> Vec<Pass> {
+    let process_of = |&op: &OpId| trace[trace[op].stream].process;
+    let by_process = Groups::new(trace.processes.len(), window.ops.iter().map(|op| (process_of(op), *op)));
+    let pass = |process: ProcessId| {
+        let ops = &by_process[process];
+        let last = ops.iter().copied().max_by_key(|&op| trace[op].end)?;
+        let is_all = ops.len() == window.ops.len();
+        let end = if is_all { window.span.end } else { window.span.end.min(trace[last].end) };
+        Some(Pass {
+            step: None,
+            batch: Batch::default(),
+            process,
+            ops: in_launch_order(trace, ops),
+            span: Span::new(window.span.start, end.max(window.span.start)),
+            end: if is_all { window.anchor } else { Some(Anchor::Op(last)) },
+            between: None,
+            layout: Rc::default(),
+        })
+    };
+    trace.processes.ids().filter_map(pass).collect()
+}
+
+/// The step that each operation is counted with: its own, or else the one just before its launch.
+fn owners<'a>(
+    trace: &'a Trace,
+    steps: &'a Steps,
+    by_process: &'a Groups<ProcessId, StepId>,
+) -> impl Iterator<Item = (StepId, OpId)> + Clone + 'a {
+    let just_before = move |op: OpId| {
+        let call = trace[op].launch?;
+        let (launched, own) = (trace.call_event(call).start, &by_process[trace.process_of_call(call)]);
+        let step =
+            own[own.partition_point(|&step| steps.list[step].host.start <= launched).checked_sub(1)?];
+        let window = steps.list[step].window();
+        (steps.list[step].gpu.is_some() && launched < window.end + window.length()).then_some(step)
+    };
+    trace.ops.ids().filter_map(move |op| Some((steps.step_of(op).or_else(|| just_before(op))?, op)))
+}
+
+/// One pass for each step, in the order of [`StepId`].
+pub fn of_steps(run: &Run) -> Vec<Pass> {
+    let (trace, steps) = (&run.trace, run.get::<Steps>());
+    let by_process =
+        Groups::new(trace.processes.len(), steps.list.entries().map(|(id, step)| (step.process, id)));
+    let ops = Groups::new(steps.list.len(), owners(trace, &steps, &by_process));
+    let (mut passes, none): (Vec<Pass>, Rc<Layout>) = Default::default();
+    let mut previous: Map<ProcessId, usize> = Map::default();
+    for (id, step) in steps.list.entries() {
+        let last = ops[id].iter().copied().max_by_key(|&op| trace[op].end);
+        let (end, anchor) = match last.filter(|&last| trace[last].end > step.host.end) {
+            Some(last) => (trace[last].end, Anchor::Op(last)),
+            None => (step.host.end, Anchor::Host(step.thread, step.host.end)),
+        };
+        let mut start = step.host.start;
+        if let Some(before) = previous.insert(step.process, id.index()).map(|before| &mut passes[before]) {
+            let wait = step.host.start - before.span.end;
+            // A longer wait than the step itself is a server with nothing to do.
+            before.between = (wait <= before.span.length()).then_some(wait.max(Nanos::ZERO));
+            if before.between > Some(Nanos::ZERO) {
+                (before.span.end, before.end) = (start, Some(Anchor::Host(step.thread, start)));
+            } else if before.span.end < end {
+                start = start.max(before.span.end);
+            }
+        }
+        passes.push(Pass {
+            step: Some(id),
+            batch: step.batch,
+            process: step.process,
+            ops: in_launch_order(trace, &ops[id]),
+            span: Span::new(start, end),
+            end: Some(anchor),
+            between: None,
+            layout: none.clone(),
+        });
+    }
+    passes
+}

@@ -1,0 +1,163 @@
+//! Steps that are alike, with warm-up left out, and what their spread says of noise.
+
+use std::cmp::Reverse;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Pass, by_sequence};
+use crate::analysis::statistics::{median, median_and_spread};
+use crate::analysis::steps::{Batch, Phase};
+use crate::model::{Map, Trace};
+use crate::units::format::counted;
+
+/// With fewer steps than this, noise is unknown.
+pub const FEWEST_STEPS: usize = 3;
+/// Of more steps than this, or more operations, an even spread is measured.
+const MOST_STEPS: usize = 400;
+const MOST_OPS: usize = 1_000_000;
+
+/// What makes steps alike.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Shape {
+    pub phase: Phase,
+    pub requests: Option<u64>,
+    /// Of prompts. A decode step's tokens follow from its requests.
+    pub tokens: Option<u64>,
+}
+
+impl Shape {
+    fn of(batch: &Batch) -> Self {
+        let tokens = batch.context.tokens.or(batch.tokens).filter(|_| batch.phase != Phase::Decode);
+        Self { phase: batch.phase, requests: batch.requests, tokens }
+    }
+
+    /// Such as `decode, 4 requests`.
+    pub fn label(self) -> String {
+        let phase = (self.phase != Phase::Unknown).then(|| self.phase.label().to_owned());
+        let count = |count: Option<u64>, noun| count.map(|count| counted(count as usize, noun));
+        let parts = [phase, count(self.requests, "request"), count(self.tokens, "prompt token")];
+        let parts: Vec<String> = parts.into_iter().flatten().collect();
+        if parts.is_empty() { "batch not recorded".to_owned() } else { parts.join(", ") }
+    }
+
+    /// 0 for like steps, below 1 for other batches of one phase, and 1 for other phases. What a
+    /// marker leaves out matches anything, though less well than the same value.
+    pub fn distance(self, other: Self) -> f64 {
+        if self.phase != other.phase {
+            return if [self.phase, other.phase].contains(&Phase::Unknown) { 0.0 } else { 1.0 };
+        }
+        let apart = |a: Option<u64>, b: Option<u64>| {
+            a.zip(b).map_or(0.0, |(a, b)| a.abs_diff(b) as f64 / (a as f64 + b as f64 + 1.0))
+        };
+        (apart(self.requests, other.requests) + apart(self.tokens, other.tokens)) / 2.0
+    }
+}
+
+/// Steps of one shape, in order. Never empty.
+#[derive(Clone)]
+pub struct Group {
+    pub shape: Shape,
+    pub passes: Vec<Pass>,
+    /// The first of them is the first of its trace.
+    opens_trace: bool,
+}
+
+/// The groups of `passes`, the most numerous first. `first` is the trace's first pass with work.
+pub fn groups(passes: Vec<Pass>, first: Option<&Pass>) -> Vec<Group> {
+    let (mut index, mut groups): (Map<Shape, usize>, Vec<Group>) = Default::default();
+    for pass in passes {
+        let shape = Shape::of(&pass.batch);
+        let at = *index.entry(shape).or_insert(groups.len());
+        if at == groups.len() {
+            let opens_trace = first.is_some_and(|first| first.step == pass.step);
+            groups.push(Group { shape, passes: Vec::new(), opens_trace });
+        }
+        groups[at].passes.push(pass);
+    }
+    groups.sort_by_key(|group| (Reverse(group.passes.len()), group.shape.phase != Phase::Decode));
+    groups
+}
+
+fn length(pass: &Pass) -> f64 {
+    pass.span.length().as_f64()
+}
+
+impl Group {
+    /// The first step of a recording, if enough follow it, and any after it that are still far slower.
+    fn warm_up(&self) -> usize {
+        let lengths: Vec<f64> = self.passes.iter().map(length).collect();
+        let (usual, spread) = median_and_spread(&lengths[lengths.len() / 2..]).unwrap_or_default();
+        let first = usize::from(self.opens_trace && lengths.len() > FEWEST_STEPS);
+        let is_slow = |length: &&f64| **length > usual + (4.0 * spread).max(0.2 * usual);
+        first + lengths[..lengths.len() / 2].iter().skip(first).take_while(is_slow).count()
+    }
+
+    /// The steps to measure, at least one: not the first `warm_up`, and none that the recording cut.
+    pub fn steady(&self, warm_up: Option<usize>) -> Vec<&Pass> {
+        let skipped = warm_up.unwrap_or_else(|| self.warm_up()).min(self.passes.len() - 1);
+        let mut passes: Vec<&Pass> = self.passes[skipped..].iter().collect();
+        let usual = median(passes.iter().map(|pass| pass.ops.len() as f64)).unwrap_or(0.0);
+        passes.retain(|pass| pass.ops.len() as f64 >= 0.75 * usual);
+        // A step with none behind it lacks the time between steps, which matters where that is long.
+        let followed =
+            || passes.iter().filter_map(|pass| Some(pass.between?.as_f64() / length(pass).max(1.0)));
+        if followed().count() >= FEWEST_STEPS && median(followed()) > Some(0.005) {
+            passes.retain(|pass| pass.between.is_some());
+        }
+        let most = (MOST_OPS / (usual as usize).max(1)).clamp(FEWEST_STEPS, MOST_STEPS);
+        let stride = passes.len().div_ceil(most).max(1);
+        passes.into_iter().step_by(stride).collect()
+    }
+
+    /// Of the measured steps with the commonest sequence of kernels, the one of median length.
+    pub fn typical(&self, trace: &Trace, warm_up: Option<usize>) -> &Pass {
+        let passes = self.steady(warm_up);
+        let mut alike = by_sequence(trace, passes.iter().map(|pass| &pass.ops[..])).swap_remove(0);
+        alike.sort_by_key(|&index| passes[index].span.length());
+        passes[alike[alike.len() / 2]]
+    }
+}
+
+/// A time per step in nanoseconds, over several steps.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Sample {
+    pub steps: u32,
+    pub mean: f64,
+    /// The summed squares of the steps' distances from the mean.
+    squares: f64,
+}
+
+impl Sample {
+    pub fn add(&mut self, value: f64) {
+        self.steps += 1;
+        let distance = value - self.mean;
+        self.mean += distance / f64::from(self.steps);
+        self.squares += distance * (value - self.mean);
+    }
+
+    /// The sample once zeros have brought it up to `steps`.
+    pub fn padded(self, steps: u32) -> Self {
+        let present = f64::from(self.steps) / f64::from(steps.max(1));
+        let squares = self.squares + self.mean.powi(2) * f64::from(self.steps) * (1.0 - present);
+        Self { steps, mean: self.mean * present, squares }
+    }
+
+    /// The sum of two times, taking them to vary independently.
+    pub fn plus(self, other: Self) -> Self {
+        let steps = self.steps.min(other.steps);
+        let variance = self.variance() + other.variance();
+        Self { steps, mean: self.mean + other.mean, squares: variance * f64::from(steps.saturating_sub(1)) }
+    }
+
+    pub fn variance(self) -> f64 {
+        self.squares / f64::from(self.steps.max(2) - 1)
+    }
+}
+
+impl FromIterator<f64> for Sample {
+    fn from_iter<Values: IntoIterator<Item = f64>>(values: Values) -> Self {
+        let mut sample = Self::default();
+        values.into_iter().for_each(|value| sample.add(value));
+        sample
+    }
+}
