@@ -51,6 +51,9 @@ pub struct Edge {
     pub inferred: bool,
 }
 
+/// A delay of twice the usual and this much more is still ordinary.
+const ORDINARY_EXCESS: Nanos = Nanos::micros(2);
+
 /// Edges with their targets.
 type EdgeList = Vec<(Point, Edge)>;
 
@@ -69,6 +72,7 @@ impl Dependencies {
     }
 
     /// The edge that held `point` up: the last to arrive, given the delay typical of its kind.
+    /// One whose delay is ordinary for its kind comes before any whose delay is not.
     pub fn last_edge(&self, trace: &Trace, point: Point) -> Option<Edge> {
         let edges = self.edges_into(point);
         if let [only] = edges {
@@ -76,8 +80,9 @@ impl Dependencies {
         }
         let time = self.points.time(trace, point);
         edges.iter().copied().max_by_key(|edge| {
-            let source = self.points.time(trace, edge.from);
-            ((source + self.usual_delay(trace, *edge, point)).min(time), !edge.inferred, source)
+            let (source, usual) = (self.points.time(trace, edge.from), self.usual_delay(trace, *edge, point));
+            let explains = edge.kind == EdgeKind::Overlap || time - source <= usual * 2 + ORDINARY_EXCESS;
+            (explains, (source + usual).min(time), !edge.inferred, source)
         })
     }
 

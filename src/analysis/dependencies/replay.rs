@@ -64,11 +64,7 @@ pub fn join_nodes(trace: &Trace, ops: &[OpId], typical: &Typical, edges: &mut Ed
             loose.extend((!nodes[ended].is_carried_on).then_some(ops[ended]));
         }
         loose.drain(..loose.len().saturating_sub(WIDEST_JOIN));
-        let is_held_up = loose.last().zip(node.before).is_some_and(|(&branch, before)| {
-            trace[branch].end > trace[ops[before]].end
-                && trace[op].start - trace[branch].end >= typical.gap / 2
-        });
-        if !node.carries_on || is_held_up || (running.is_empty() && !node.hands_over) {
+        if !node.carries_on || (running.is_empty() && !node.hands_over) {
             let last = last_ended.filter(|last| !node.carries_on && !loose.contains(last));
             let awaited =
                 loose.drain(..).chain(last).filter(|&earlier| trace[earlier].stream != trace[op].stream);

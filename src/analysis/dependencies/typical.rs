@@ -32,6 +32,7 @@ fn estimate(delays: Vec<Nanos>, share: f64, longest: Nanos, otherwise: Nanos) ->
 impl Typical {
     pub(super) fn of_operations(trace: &Trace, links: &Links, previous: &IdVec<OpId, Option<OpId>>) -> Self {
         let (mut launches, mut graph_launches, mut gaps) = (Vec::new(), Vec::new(), Vec::new());
+        let is_kernel = |op: OpId| trace[op].kind == OpKind::Kernel;
         for (id, op) in trace.ops.entries().step_by((trace.ops.len() / MOST_SAMPLES) | 1) {
             let free_from = previous[id].map_or(Nanos::MIN, |previous| trace[previous].end);
             match op.launch.map(|call| (call, trace.call_event(call))) {
@@ -40,7 +41,9 @@ impl Typical {
                         .push(op.start - event.start);
                 }
                 Some((_, event)) if event.end > free_from => {}
-                _ => gaps.push(op.start - free_from),
+                // A copy runs on another engine, and takes longer to start.
+                _ if is_kernel(id) && previous[id].is_some_and(is_kernel) => gaps.push(op.start - free_from),
+                _ => {}
             }
         }
         // Some of these launches also waited for an event, so the usual is below the median.

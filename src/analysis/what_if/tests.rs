@@ -148,12 +148,6 @@ fn predictions_match_the_simulator_run_again() {
                     continue;
                 };
                 errors.push((prediction.after().share_of(changed.run_alone().window().length()) - 1.0).abs());
-                if errors[errors.len() - 1] > 0.04 {
-                    println!(
-                        "  MISS {sync_records} {seed} {value} {:.3}",
-                        prediction.after().share_of(changed.run_alone().window().length())
-                    );
-                }
             }
         }
         assert!(errors[0].len() >= 200);

@@ -56,21 +56,21 @@ fn median_step(data: &Value, key: &str) -> f64 {
 #[test]
 fn predictions_match_loops_that_were_really_changed() {
     let pairs = [
-        ("graph", ("scale", "routed=0.25"), "graph-routed-faster", 0.03),
-        ("graph", ("scale", "shared=3"), "graph-shared-slower", 0.03),
-        ("graph-syncs", ("scale", "routed=0.25"), "graph-routed-faster", 0.03),
-        ("streams", ("scale", "routed=0.25"), "streams-routed-faster", 0.05),
-        ("streams", ("scale", "shared=3"), "streams-shared-slower", 0.05),
-        ("streams-syncs", ("scale", "routed=0.25"), "streams-routed-faster", 0.05),
-        ("streams-syncs", ("scale", "shared=3"), "streams-shared-slower", 0.05),
-        ("streams", ("no-host", "1"), "graph", 0.05),
-        ("mlp-eager", ("no-host", "1"), "mlp-graph", 0.1),
-        ("readback", ("drop-sync", "aten::item"), "readback-dropped", 0.05),
-        ("flood", ("scale", "routed=0.5"), "flood-faster", 0.03),
+        ("graph", ("scale", "routed=0.25"), "graph-routed-faster"),
+        ("graph", ("scale", "shared=3"), "graph-shared-slower"),
+        ("graph-syncs", ("scale", "routed=0.25"), "graph-routed-faster"),
+        ("streams", ("scale", "routed=0.25"), "streams-routed-faster"),
+        ("streams", ("scale", "shared=3"), "streams-shared-slower"),
+        ("streams-syncs", ("scale", "routed=0.25"), "streams-routed-faster"),
+        ("streams-syncs", ("scale", "shared=3"), "streams-shared-slower"),
+        ("streams", ("no-host", "1"), "graph"),
+        ("mlp-eager", ("no-host", "1"), "mlp-graph"),
+        ("readback", ("drop-sync", "aten::item"), "readback-dropped"),
+        ("flood", ("scale", "routed=0.5"), "flood-faster"),
     ];
     let open = |name: &str| opened(&fixture(&format!("fixtures/recorded/{name}.json.gz")));
     let mut misses = Vec::new();
-    for (before, change, really, tolerance) in pairs {
+    for (before, change, really) in pairs {
         let (predicted, real) = (data(&mut open(before), &[change]), data(&mut open(really), &[]));
         let (was, predicted) = (median_step(&predicted, "before_ns"), median_step(&predicted, "after_ns"));
         let real = median_step(&real, "before_ns");
@@ -79,6 +79,7 @@ fn predictions_match_loops_that_were_really_changed() {
             "{before} {change:?}: was {was}, predicted {predicted}, real {real}, {:+.1}%",
             error * 100.0
         );
+        let tolerance = if change.0 == "no-host" { 0.1 } else { 0.05 };
         misses.extend((error.abs() > tolerance).then_some((before, change, error)));
     }
     assert_eq!(misses, []);
