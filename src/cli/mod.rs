@@ -87,8 +87,10 @@ fn run_view(view: &View, matches: &ArgMatches) -> Outcome<ExitCode> {
     }
     let mut context = engine.context(doc, &params)?;
     context.wants_data = matches.get_flag("json");
-    let answer = (view.answer)(&context)?;
-    answer.failure.map_or(Ok(()), Err)?;
+    // Where a file did not open, that is why the others cannot answer.
+    let blame = |failure: Failure| if all_read { failure } else { Failure::Input(failure.into_message()) };
+    let answer = (view.answer)(&context).map_err(blame)?;
+    answer.failure.map(blame).map_or(Ok(()), Err)?;
     for option in view.options.iter().filter(|option| matches!(option.arity, Arity::Output(_))) {
         if let Some(path) =
             arguments::path(matches, option.name).or((option.name == "output").then(|| ".".into()))
