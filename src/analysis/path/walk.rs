@@ -88,8 +88,12 @@ struct Walk<'a> {
 impl Path {
     /// `window` is in the times of `timing`.
     pub fn walk(run: &Run, window: Span, anchor: Option<Anchor>, timing: &impl Timing) -> Self {
-        let path = Self { window, ..Self::default() };
         let (trace, dependencies) = (&run.trace, run.get::<Dependencies>());
+        // Growing by doubling would leave outgrown copies behind in WebAssembly's memory.
+        let room = if window.length() * 2 > trace.span.length() { dependencies.points.len() } else { 0 };
+        let (starts, owners, kinds) =
+            (Vec::with_capacity(room), Vec::with_capacity(room), Vec::with_capacity(room));
+        let path = Self { window, starts, owners, kinds, causes: Default::default() };
         let end = anchor.and_then(|anchor| match anchor {
             Anchor::Op(op) => Some(Point::end_of(op)),
             Anchor::Host(thread, time) => dependencies.points.at_or_after(thread, time),
