@@ -174,6 +174,7 @@ const jobs = {
   unpack,
   load,
   ask: async ({ message }) => documents.answer(message),
+  warmUp: async () => (await engine).warmUp(),
   sample: async ({ name }) => (await engine).sample(name),
 };
 

@@ -90,7 +90,16 @@ fn name_of(file: &File) -> String {
 impl Pool {
     pub(super) async fn start_up(self) {
         match startup().await.map(|files| files_in(&files)) {
-            Ok(files) if files.is_empty() => self.stock_spares().await,
+            Ok(files) if files.is_empty() => {
+                self.stock_spares().await;
+                // Workers share their compiled code, so one warms up for all. This one will only unpack.
+                self.0
+                    .spares
+                    .borrow()
+                    .last()
+                    .into_iter()
+                    .for_each(|spare| drop(spare.run::<()>("warmUp", &[])));
+            }
             Ok(files) => self.open(files, LoadOptions::default()),
             Err(error) => {
                 self.refuse(
