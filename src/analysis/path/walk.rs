@@ -113,7 +113,7 @@ impl Path {
                 walk.without_edge(point);
                 break;
             };
-            walk.along(edge, point, timing.time(edge.from));
+            walk.along(edge, point, Span::new(timing.time(edge.from), timing.time(point)));
             point = edge.from;
         }
         let mut path = walk.path;
@@ -168,9 +168,11 @@ impl Walk<'_> {
             }
     }
 
-    fn along(&mut self, edge: Edge, to: Point, start: Nanos) {
+    fn along(&mut self, edge: Edge, to: Point, Span { start, end }: Span) {
         let (trace, points) = (self.trace, &self.dependencies.points);
-        let recorded = Span::new(points.time(trace, edge.from), points.time(trace, to));
+        // A prediction may keep only part of the recorded delay.
+        let left = points.time(trace, edge.from);
+        let recorded = Span::new(left, points.time(trace, to).min(left + (end - start)));
         let or_unknown = |usual: Cause, unrecorded: bool| if unrecorded { Cause::Unknown } else { usual };
         match (points.place(edge.from), points.place(to)) {
             (_, Place::OpEnd(op)) | (Place::OpStart(op), _) => self.give_to_op(start, op, edge.inferred),
