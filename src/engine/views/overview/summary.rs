@@ -15,8 +15,9 @@ pub fn figures(summary: &Summary) -> Block {
     );
     Block::Figures(vec![
         Figure::new("GPU operations", count(summary.gpu_ops)).detail(linked),
-        Figure::new("Kernels", count(summary.kernels)).detail(format!("{} in all", summary.kernel_ns)),
-        Figure::new("GPU busy", summary.busy_ns),
+        Figure::new("Kernels", count(summary.kernels))
+            .detail(format!("{} ns in all", count(summary.kernel_ns.0))),
+        Figure::new("GPU busy", summary.busy_ns).detail(format!("{} ns", count(summary.busy_ns.0))),
         Figure::new("Graph launches", count(summary.graph_launches))
             .detail(counted(summary.graph_ops, "operation")),
         Figure::new("Marked steps", count(summary.marked_steps)),

@@ -1,0 +1,65 @@
+// Workers: Nsight exports in the browser, and what a crash costs.
+import assert from 'node:assert/strict';
+import fs from 'node:fs';
+import { after, test } from 'node:test';
+import zlib from 'node:zlib';
+import { corpus, drop, fixture, needsCorpus, startSite } from './harness.mjs';
+import { file, settled, trace, verdict } from './page-common.mjs';
+
+const site = await startSite();
+after(() => site.close());
+
+const count = (number) => number.toLocaleString('en');
+const asksForSqlite = (page) => page.requests.some((url) => url.includes('sqlite'));
+
+/** The summary view's text for each open trace. */
+async function summaries(page) {
+  await page.evaluate(() => (location.hash = 'view=summary'));
+  await settled(page, 'summary');
+  return (await page.locator('main').innerText()).replace(/\s+/g, ' ');
+}
+
+test('every Nsight export gives the reference figures, gzipped or not', needsCorpus, async () => {
+  const exports = Object.entries(JSON.parse(fs.readFileSync(corpus('expected.json')))).filter(([name]) => name.endsWith('.sqlite'));
+  assert.ok(exports.length > 0);
+  for (const [index, [name, wanted]] of exports.entries()) {
+    const page = await site.open();
+    assert.equal(await drop(page, index % 2 ? file('export', zlib.gzipSync(fs.readFileSync(corpus(name)))) : corpus(name)), 'ready');
+    const text = await summaries(page);
+    for (const shown of [
+      `GPU operations ${count(wanted.gpu_ops)} ${count(wanted.linked_ops)} linked`,
+      `Kernels ${count(wanted.kernels)} ${count(wanted.kernel_ns)} ns`,
+      `${count(wanted.busy_ns)} ns Graph launches ${count(wanted.graph_launches)} ${count(wanted.graph_ops)} operation`,
+      `Marked steps ${count(wanted.marked_steps)}`,
+    ]) {
+      assert.ok(text.includes(shown), `${name}: "${shown}" is not in "${text}"`);
+    }
+    assert.deepEqual(page.errors, []);
+    await page.close();
+  }
+});
+
+test('SQLite is fetched only when a database arrives, and a corrupt one is named', async () => {
+  const page = await site.open();
+  await drop(page, fixture('cases/graph-chain.json'));
+  assert.equal(asksForSqlite(page), false);
+  assert.equal(await drop(page, file('run.sqlite', 'SQLite format 3\0 and nothing of the kind')), 'error');
+  await page.getByText('corrupt or cut short').waitFor();
+  assert.equal(asksForSqlite(page), true);
+});
+
+test('a worker that crashes is reported, and the other trace stays open', async () => {
+  const page = await site.open();
+  await drop(page, trace('sound.json'));
+  const before = await verdict(page);
+  const others = new Set(await Promise.all(page.workers().map(async (worker) => (await worker.evaluate('!!documents')) && worker)));
+  await drop(page, trace('doomed.json', { kernels: 9 }));
+  for (const worker of page.workers().filter((worker) => !others.has(worker))) {
+    await worker.evaluate('documents && (documents.answer = () => { throw new WebAssembly.RuntimeError("unreachable") }, 0)').catch(() => {});
+  }
+  await page.evaluate(() => (location.hash = 'doc=1&view=kernels'));
+  await page.getByText('doomed.json closed, because its worker ran out of memory').waitFor();
+  await page.evaluate(() => (location.hash = 'view=path'));
+  await settled(page, 'path');
+  assert.equal(await verdict(page), before);
+});
