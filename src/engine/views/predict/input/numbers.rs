@@ -1,0 +1,102 @@
+//! Numbers as people and spreadsheets write them.
+
+use super::sheet::scale_of;
+
+/// A cell that looks like a number, before it is known which of `.` and `,` marks a fraction.
+#[derive(Clone, Copy, Debug)]
+pub struct Numeral<'a> {
+    digits: &'a str,
+    is_negative: bool,
+    /// Of a unit written in the cell.
+    pub scale: Option<f64>,
+}
+
+fn is_spacer(letter: char) -> bool {
+    matches!(letter, ' ' | '\u{A0}' | '\u{202F}' | '\u{2009}' | '\'' | '’')
+}
+
+/// Whether `whole` is digits alone, or digits parted into thousands (or lakhs) by one of `is_mark`.
+fn is_grouped(whole: &str, is_mark: impl Fn(char) -> bool) -> bool {
+    let groups: Vec<&str> = whole.split(is_mark).collect();
+    groups.iter().all(|group| group.bytes().all(|byte| byte.is_ascii_digit()))
+        && match groups[..] {
+            [first, ref middle @ .., last] => {
+                (1..=3).contains(&first.len())
+                    && !first.starts_with('0')
+                    && middle.iter().all(|group| matches!(group.len(), 2 | 3))
+                    && last.len() == 3
+            }
+            _ => true,
+        }
+}
+
+impl<'a> Numeral<'a> {
+    pub fn of(cell: &'a str) -> Option<Self> {
+        // Spreadsheets keep a number as text with a leading apostrophe, or as ="12".
+        let cell = cell.trim().trim_start_matches(['\'', '=']).trim_matches('"').trim();
+        let bare = cell.trim_end_matches(char::is_alphabetic);
+        let scale = if bare.len() < cell.len() { Some(scale_of(&cell[bare.len()..])?) } else { None };
+        let digits = bare.trim_start_matches(['-', '−', '+']).trim();
+        let numeral = Self { digits, is_negative: bare.starts_with(['-', '−']), scale };
+        numeral.value('.').or_else(|| numeral.value(',')).map(|_| numeral)
+    }
+
+    /// `None` if it cannot be written so, as 1.234,5 cannot with a decimal point.
+    pub fn value(self, decimal: char) -> Option<f64> {
+        let (mantissa, exponent) =
+            self.digits.split_at(self.digits.find(['e', 'E']).unwrap_or(self.digits.len()));
+        let (whole, fraction) = mantissa.split_once(decimal).unwrap_or((mantissa, ""));
+        let is_mark = |letter: char| matches!(letter, '.' | ',') || is_spacer(letter);
+        let size: f64 = if decimal == '.' && whole.bytes().all(|byte| byte.is_ascii_digit()) {
+            self.digits.parse().ok()?
+        } else if is_grouped(whole, is_mark) {
+            format!("{}.{fraction}{exponent}", whole.replace(is_mark, "")).parse().ok()?
+        } else {
+            return None;
+        };
+        size.is_finite().then_some(if self.is_negative { -size } else { size })
+    }
+
+    /// The decimal mark, if only one makes sense of the cell.
+    pub fn shows(self) -> Option<char> {
+        match (self.has_mark().then(|| self.value('.'))?, self.value(',')) {
+            (Some(_), None) => Some('.'),
+            (None, Some(_)) => Some(','),
+            _ => None,
+        }
+    }
+
+    pub fn has_mark(self) -> bool {
+        self.digits.contains(['.', ','])
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_spelling_has_its_value_and_says_what_it_shows() {
+        let cells = [
+            ("0.125", Some(0.125), None),
+            ("0,125", None, Some(0.125)),
+            ("1,234", Some(1234.0), Some(1.234)),
+            ("1.234.567", None, Some(1_234_567.0)),
+            ("1,234.5", Some(1234.5), None),
+            ("1\u{202F}234,5", None, Some(1234.5)),
+            ("12,34,567", Some(1_234_567.0), None),
+            ("−1,5E-03", None, Some(-0.0015)),
+            (" 12 ms", Some(12.0), Some(12.0)),
+            ("=\"7\"", Some(7.0), Some(7.0)),
+        ];
+        for (cell, with_point, with_comma) in cells {
+            let numeral = Numeral::of(cell).unwrap();
+            assert_eq!((numeral.value('.'), numeral.value(',')), (with_point, with_comma), "{cell}");
+            assert_eq!(numeral.shows().is_some(), with_point.is_none() || with_comma.is_none(), "{cell}");
+        }
+        for text in ["", "-", "NaN", "inf", "a100", "70b", "1.2.3", "2025-02-26", "ms", "1e999", "[0.1, 0.2]"]
+        {
+            assert!(Numeral::of(text).is_none(), "{text}");
+        }
+    }
+}

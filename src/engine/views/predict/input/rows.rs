@@ -1,0 +1,250 @@
+//! Turns a sheet's rows into measured batches.
+
+use super::engine_log::EngineLog;
+use super::mapping::{Mapping, Role, is_engine_log};
+use super::power::PowerLog;
+use super::sheet::{Column, Sheet};
+use super::{Pool, SetAside};
+use crate::analysis::latency::Feature::{self, *};
+use crate::analysis::latency::{Sample, Shape};
+use crate::protocol::Params;
+use crate::units::format::counted;
+
+/// No count, length or time in seconds is larger; one that is would overflow the fit.
+const LARGEST: f64 = 1e12;
+
+/// The columns of one phase.
+struct Phase<'a> {
+    requests: Option<&'a Column>,
+    sum: Option<&'a Column>,
+    each: Option<&'a Column>,
+    /// The longest and the deviation, which only the benchmark's names give.
+    spread: [Option<&'a Column>; 2],
+    /// Requests, sum, longest and deviation.
+    features: [Feature; 4],
+}
+
+fn amount(column: &Column, row: usize) -> Option<f64> {
+    // Adding 0 turns -0 into 0.
+    column.number(row).filter(|amount| (0.0..LARGEST).contains(amount)).map(|amount| amount + 0.0)
+}
+
+impl Phase<'_> {
+    fn is_absent(&self) -> bool {
+        self.requests.or(self.sum).or(self.each).is_none()
+    }
+
+    /// A phase with no column is known to be empty.
+    fn recorded(&self) -> impl Iterator<Item = Feature> {
+        let has = |column: Option<&Column>| column.or(self.each).is_some() || self.is_absent();
+        let known = [has(self.requests), has(self.sum), self.spread[0].is_some(), self.spread[1].is_some()];
+        self.features.into_iter().zip(known).filter_map(|(feature, is_known)| is_known.then_some(feature))
+    }
+
+    fn fill(&self, shape: &mut Shape, row: usize) -> Option<()> {
+        let read = |column: Option<&Column>, otherwise: f64| {
+            column.map_or(Some(otherwise), |column| amount(column, row))
+        };
+        let requests = read(self.requests, f64::from(self.each.is_some()))?;
+        // People leave the lengths of an empty phase blank.
+        if requests == 0.0 && self.requests.is_some() {
+            return Some(());
+        }
+        let sum = if self.sum.is_some() { read(self.sum, 0.0)? } else { requests * read(self.each, 0.0)? };
+        let values = [requests, sum, read(self.spread[0], 0.0)?, read(self.spread[1], 0.0)?];
+        self.features.into_iter().zip(values).for_each(|(feature, value)| shape[feature] = value);
+        Some(())
+    }
+}
+
+struct Reader<'a> {
+    mapping: Mapping<'a>,
+    phases: [Phase<'a>; 2],
+    log: Option<EngineLog<'a>>,
+    latency_scale: f64,
+    clock_scale: f64,
+}
+
+enum Fault {
+    Missing,
+    NotPositive,
+    NoBatch,
+}
+
+impl<'a> Reader<'a> {
+    fn new(name: &str, sheet: &'a Sheet, params: &Params, logs: &'a [PowerLog<'a>]) -> Self {
+        let mapping = Mapping::new(sheet, params);
+        let phase = |roles: [Role; 3], word: &str, features: [Feature; 4]| {
+            let [requests, sum, each] = roles.map(|role| mapping.column(role));
+            let spread = ["max", "std"]
+                .map(|figure| sheet.keyed(&format!("{figure}{word}len")).filter(|_| sum.is_some()));
+            Phase { requests, sum, each, spread, features }
+        };
+        let phases = [
+            phase(
+                [Role::PrefillRequests, Role::PrefillTokens, Role::PrefillLength],
+                "prefill",
+                [PrefillBatchSize, SumPrefillLen, MaxPrefillLen, StdPrefillLen],
+            ),
+            phase(
+                [Role::DecodeRequests, Role::DecodeContext, Role::DecodeLength],
+                "decode",
+                [DecodeBatchSize, SumDecodeLen, MaxDecodeLen, StdDecodeLen],
+            ),
+        ];
+        let log = is_engine_log(sheet).then(|| EngineLog::new(name, sheet, logs));
+        Self {
+            phases,
+            log,
+            latency_scale: mapping.latency_scale(params).0,
+            clock_scale: mapping.clock_scale(),
+            mapping,
+        }
+    }
+
+    fn check(&self, sheet: &Sheet) -> Result<(), String> {
+        let lacks = |what: String| Err(format!("{what} Its columns are {}.", sheet.names()));
+        if let Some(name) = self.mapping.missing.first() {
+            return lacks(format!("It has no column `{name}`."));
+        }
+        if self.mapping.column(Role::Latency).is_none() && self.log.is_none() {
+            return lacks("No column is named like a latency: choose one with `latency-column`.".to_owned());
+        }
+        if self.phases.iter().all(Phase::is_absent) && self.named_batch().is_none() {
+            return lacks(
+                "No column is named like a batch's requests or tokens: choose some, such as \
+                 `decode-requests-column` or `prefill-tokens-column`."
+                    .to_owned(),
+            );
+        }
+        let mapped = Role::ALL.into_iter().filter_map(|role| self.mapping.column(role));
+        let spreads = self.phases.iter().flat_map(|phase| phase.spread).flatten();
+        let mut used = mapped.chain(spreads).chain(self.log.iter().flat_map(EngineLog::columns));
+        used.find_map(|column| column.doubt.clone()).map_or(Ok(()), Err)
+    }
+
+    fn named_batch(&self) -> Option<Shape> {
+        Some(self.log.as_ref()?.batch.as_ref()?.shape())
+    }
+
+    fn power(&self) -> Option<&PowerLog<'a>> {
+        self.log.as_ref()?.power
+    }
+
+    fn recorded(&self) -> Vec<Feature> {
+        let mut features: Vec<Feature> = self.phases.iter().flat_map(Phase::recorded).collect();
+        if self.named_batch().is_some() {
+            features = Feature::ALL[..SquaredPrefillLen as usize].to_vec();
+        } else if self.mapping.column(Role::Clock).is_some()
+            || self.power().and_then(|log| log.clock(0.0)).is_some()
+        {
+            features.push(Frequency);
+        }
+        features.extend(features.contains(&SumPrefillLen).then_some(SquaredPrefillLen));
+        features.extend(features.contains(&DecodeBatchSize).then_some(DecodeTokens));
+        features.sort();
+        features
+    }
+
+    /// `midway` is when the batch was half done, if the sheet says.
+    fn shape(&self, row: usize, midway: Option<f64>) -> Option<Shape> {
+        let mut shape = Shape::default();
+        self.phases.iter().try_for_each(|phase| phase.fill(&mut shape, row))?;
+        shape[Frequency] = match (self.mapping.column(Role::Clock), self.power()) {
+            (Some(column), _) => Some(amount(column, row)? * self.clock_scale).filter(|&mhz| mhz >= 1.0)?,
+            (_, Some(log)) if log.clock(0.0).is_some() => log.clock(midway?)?,
+            _ => 0.0,
+        };
+        Some(shape.completed()).filter(|shape| shape[Requests] + shape.size() > 0.0)
+    }
+
+    fn sample(&self, row: usize) -> Result<Sample, Fault> {
+        let times = self.log.as_ref().and_then(|log| log.times(row));
+        let first = times.as_ref().and_then(|stages| stages.first());
+        let seconds = match self.mapping.column(Role::Latency) {
+            Some(column) => column.number(row).map(|latency| latency * self.latency_scale),
+            None => first.map(|(start, end)| end - start),
+        };
+        let seconds = seconds.filter(|&seconds| seconds < LARGEST).ok_or(Fault::Missing)?;
+        if seconds < 1e-9 {
+            return Err(Fault::NotPositive);
+        }
+        let shape =
+            self.named_batch().or_else(|| self.shape(row, first.map(|(start, end)| start.midpoint(*end))));
+        let scaled = |role: Role| {
+            let column = self.mapping.column(role)?;
+            Some(amount(column, row)? * column.scale.unwrap_or(1.0)).filter(|&amount| amount > 0.0)
+        };
+        let joules = scaled(Role::Energy).or(scaled(Role::Power).map(|watts| watts * seconds));
+        let joules = joules.or_else(|| self.power()?.joules(times.as_ref()?));
+        Ok(Sample { shape: shape.ok_or(Fault::NoBatch)?, seconds, joules })
+    }
+
+    fn caveats(&self, logs: &[PowerLog<'_>], rows: usize, metered: usize) -> Vec<String> {
+        let Some(log) = &self.log else { return Vec::new() };
+        let unmetered = (!logs.is_empty() && metered < rows).then(|| {
+            format!("No power log covers the time of {} of its {}.", rows - metered, counted(rows, "batch"))
+        });
+        log.caveat()
+            .filter(|_| self.mapping.column(Role::Latency).is_none())
+            .into_iter()
+            .chain(unmetered)
+            .collect()
+    }
+}
+
+/// Adds the sheet's usable rows to `pool`, or says why there are none.
+pub fn add(
+    pool: &mut Pool,
+    name: &str,
+    sheet: &Sheet,
+    params: &Params,
+    logs: &[PowerLog<'_>],
+) -> Result<(), String> {
+    let reader = Reader::new(name, sheet, params, logs);
+    reader.check(sheet)?;
+    let (recorded, mut set_aside) = (reader.recorded(), SetAside::default());
+    let (mut rows, mut metered) = (0, 0);
+    for row in 0..sheet.rows {
+        match reader.sample(row) {
+            Ok(sample) => {
+                let value = |column: &Option<&Column>| {
+                    column.map_or_else(|| name.to_owned(), |column| column.text(row))
+                };
+                pool.group(name, reader.mapping.groups.iter().map(value).collect(), &recorded)
+                    .samples
+                    .push(sample);
+                rows += 1;
+                metered += usize::from(sample.joules.is_some());
+            }
+            Err(Fault::Missing) => set_aside.missing_latency += 1,
+            Err(Fault::NotPositive) => set_aside.non_positive_latency += 1,
+            Err(Fault::NoBatch) => set_aside.no_batch += 1,
+        }
+    }
+    let mut warnings = sheet.warnings.clone();
+    warnings.extend(set_aside.sentence());
+    if rows == 0 {
+        if reader.log.is_some() && set_aside.no_batch > 0 {
+            warnings.push(
+                "The benchmark leaves this log's counts at 0. Open its profile.json, or the log inside its \
+                 prefill-len-… folder, whose name gives the batch."
+                    .to_owned(),
+            );
+        }
+        return Err(format!("It has no usable row. {}", warnings.join(" ")));
+    }
+    warnings.extend(reader.caveats(logs, rows, metered));
+    if let (Some(column), (_, Some(unit))) =
+        (reader.mapping.column(Role::Latency), reader.mapping.latency_scale(params))
+    {
+        pool.guessed_unit = Some(unit);
+        warnings.push(format!(
+            "Its column {} names no unit, and is taken to be in {unit} from its size. If not, set `latency-unit`.",
+            column.name
+        ));
+    }
+    pool.warn(name, warnings);
+    pool.set_aside += set_aside;
+    Ok(())
+}
