@@ -1,7 +1,7 @@
 //! Which graph each replay ran.
 
 use crate::analysis::links::Links;
-use crate::analysis::steps::MarkedSteps;
+use crate::analysis::steps::{Batch, MarkedSteps};
 use crate::analysis::{Derived, Run};
 use crate::model::*;
 
@@ -61,36 +61,50 @@ impl Derived for Graphs {
     }
 }
 
+/// A replay's place among those of its step.
+type Slot = (ProcessId, Option<Batch>, usize);
+
 impl Graphs {
+    /// Replays in one slot should run one graph. With no markers, that holds only if there is just one.
+    fn slots(&self, run: &Run) -> Vec<Option<Slot>> {
+        let (trace, steps) = (&run.trace, run.get::<MarkedSteps>());
+        let mut upcoming = steps.list.iter().peekable();
+        let mut current: Map<ProcessId, (Batch, usize)> = Map::default();
+        let slot = |replay: &Replay| {
+            let (process, start) = (trace.process_of_call(replay.call), trace.call_event(replay.call).start);
+            while let Some(step) = upcoming.next_if(|step| step.host.start <= start) {
+                current.insert(step.process, (step.batch, 0));
+            }
+            if steps.list.is_empty() {
+                return (self.list.len() <= 2).then_some((process, None, 0));
+            }
+            let (batch, place) = current.get_mut(&process)?;
+            *place += 1;
+            Some((process, Some(*batch), *place))
+        };
+        self.replays.iter().map(slot).collect()
+    }
+
     /// The replays that lack nodes, each with how many it should have.
     pub fn partial_replays(&self, run: &Run) -> Vec<(Replay, usize)> {
-        let (trace, links, steps) = (&run.trace, run.get::<Links>(), run.get::<MarkedSteps>());
-        let per_step = match steps.list.len() {
-            0 => 1,
-            steps => ((self.replays.len() + steps / 2) / steps).max(1),
-        };
-        let batch = |replay: &Replay| {
-            let start = trace.call_event(replay.call).start;
-            steps.list[..steps.list.partition_point(|step| step.host.start <= start)]
-                .last()
-                .map(|step| step.batch)
-        };
+        let (trace, links, slots) = (&run.trace, run.get::<Links>(), self.slots(run));
+        let slotted = || self.replays.iter().zip(&slots);
+        let repeated = slotted().filter(|(replay, _)| self.list[replay.graph].replays > 1);
+        let usual: Map<Slot, &Replay> =
+            repeated.filter_map(|(replay, slot)| Some(((*slot)?, replay))).collect();
         let is_part_of = |part: &Replay, whole: &Replay| {
             let mut names = links.ops_of(whole.call).iter().map(|&op| trace[op].name);
-            self.list[whole.graph].replays > 1
-                && batch(part) == batch(whole)
-                && links.ops_of(part.call).iter().all(|&op| names.any(|name| name == trace[op].name))
+            links.ops_of(part.call).iter().all(|&op| names.any(|name| name == trace[op].name))
         };
-        let expected = |index: usize, replay: &Replay| match &self.list[replay.graph] {
-            // With no id, a replay seen only once is held against those a step before and after it.
+        let expected = |replay: &Replay, slot: Option<Slot>| match &self.list[replay.graph] {
+            // With no id, a replay seen only once is held against the usual one in its slot.
             Graph { recorded: None, replays: 1, .. } => {
-                let beside = [index.checked_sub(per_step), Some(index + per_step)];
-                let mut beside = beside.into_iter().filter_map(|index| self.replays.get(index?));
-                beside.find(|whole| is_part_of(replay, whole)).map_or(0, |whole| whole.nodes)
+                let whole = usual.get(&slot?).filter(|whole| is_part_of(replay, whole))?;
+                Some(whole.nodes)
             }
-            graph => graph.nodes,
+            graph => Some(graph.nodes),
         };
-        let all = self.replays.iter().enumerate().map(|(index, replay)| (*replay, expected(index, replay)));
+        let all = slotted().filter_map(|(replay, &slot)| Some((*replay, expected(replay, slot)?)));
         all.filter(|(replay, expected)| replay.nodes < *expected).collect()
     }
 }

@@ -65,6 +65,15 @@ impl StepTimes {
                 }
             }
         }
+        // A marker with no token counts cannot tell the later chunks of a prefill from slow decodes.
+        let mut in_prefill: Set<ProcessId> = Set::default();
+        for (id, step) in steps.list.entries().filter(|(_, step)| step.batch.tokens.is_none()) {
+            let continues = in_prefill.contains(&step.process) && self.0[id].usual.take().is_some();
+            match continues || matches!(step.batch.phase, Phase::Prefill | Phase::Mixed) {
+                true => in_prefill.insert(step.process),
+                false => in_prefill.remove(&step.process),
+            };
+        }
     }
 
     /// The steps of each phase among `chosen`, with their own times.
@@ -86,6 +95,14 @@ fn end_of_work_after(trace: &Trace, steps: &Steps, step: StepId, next: &Step) ->
     ends.filter(|&end| end <= began).max().unwrap_or(Nanos::MIN)
 }
 
+/// When the work that a process's first step queued behind had ended.
+fn end_of_work_before(trace: &Trace, first: &Step) -> Nanos {
+    let began = first.gpu.map_or(first.host.start, |gpu| gpu.start);
+    let earlier = trace.ops.iter().take_while(|op| op.start < began);
+    let ends = earlier.filter(|op| trace[op.stream].process == first.process).map(|op| op.end);
+    ends.filter(|&end| end <= began).max().unwrap_or(Nanos::MIN)
+}
+
 impl Derived for StepTimes {
     fn derive(run: &Run) -> Self {
         let (trace, steps, timing) = (&run.trace, run.get::<Steps>(), Recorded::of(run));
@@ -99,6 +116,8 @@ impl Derived for StepTimes {
                 own.start = own.start.max(ended).max(end_of_work_after(trace, &steps, before, step));
                 own.end = own.end.max(own.start);
                 times.0[before].after = own.start - ended;
+            } else {
+                own.start = own.start.max(end_of_work_before(trace, step));
             }
             last[step.process] = Some(id);
             let causes = Path::walk(run, own, window.anchor, &timing).causes;

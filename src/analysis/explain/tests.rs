@@ -240,24 +240,21 @@ fn sequences_are_counted_where_they_repeat() {
 #[test]
 fn a_host_far_ahead_does_not_lengthen_steps() {
     let mut script = Script::default();
+    script.kernel("launched before the recording", 7, 0.0, 5_000.0, 9_999);
     for step in 0..3_000_u64 {
         let at = step as f64;
         script.host("user_annotation", &format!("ProfilerStep#{step}"), at * 5.0, 4.0);
         script.call("cudaLaunchKernel", at * 5.0 + 1.0, 2.0, step + 1).kernel(
             "gemm",
             7,
-            10.0 + at * 100.0,
+            5_000.0 + at * 100.0,
             100.0,
             step + 1,
         );
     }
     let times = script.run().get::<StepTimes>();
     assert!(
-        times
-            .0
-            .iter()
-            .skip(1)
-            .all(|time| time.causes[Cause::Compute] == Nanos::micros(100) && time.usual.is_none())
+        times.0.iter().all(|time| time.causes[Cause::Compute] == Nanos::micros(100) && time.usual.is_none())
     );
 }
 

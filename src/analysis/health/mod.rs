@@ -4,7 +4,7 @@
 mod tests;
 mod wording;
 
-pub use wording::{Advice, advice, message};
+pub use wording::{advice, message};
 
 use super::classes::{Class, Classes};
 use super::dependencies::Dependencies;

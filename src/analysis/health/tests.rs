@@ -86,7 +86,7 @@ fn a_range_that_never_ended_is_counted() {
 
 #[test]
 fn sound_traces_raise_no_false_alarm() {
-    for name in ["vllm-piecewise-rocm", "eager-b200"] {
+    for name in ["vllm-piecewise-rocm", "vllm-3090-b", "eager-b200"] {
         let Some(path) = corpus(&format!("kineto/{name}.json.gz")) else { return };
         let run = open(&path);
         assert_eq!(

@@ -7,7 +7,7 @@ mod repetition;
 mod tests;
 
 pub use filter::StepFilter;
-pub use markers::{Batch, Form, Load, Phase};
+pub use markers::{Batch, Form, Phase};
 
 use super::{Derived, Run};
 use crate::model::*;

@@ -20,6 +20,8 @@ const ALIKE: f64 = 0.15;
 /// The share of cycles that must be alike, and of all launches that they must hold.
 const MOST_CYCLES: f64 = 0.6;
 const MOST_LAUNCHES: f64 = 0.4;
+/// Steps that nothing else marks as steps hold at least this share of all launches.
+const MOSTLY: f64 = 0.75;
 /// A cycle shared by this many times fewer distinct launches than another is an occasional chore.
 const MUCH_FEWER: usize = 6;
 
@@ -123,7 +125,7 @@ fn cut(tokens: &[Token]) -> Vec<Range<usize>> {
     fuller.unwrap_or(longest).steps(tokens)
 }
 
-/// Whether the cycles are the layers of one step: other kernels come both before and after them,
+/// Whether the cycles are the layers of one step: other kernels surround them or are many,
 /// and none of them ends as a step does, by sampling, updating weights or reading a result.
 fn are_layers(run: &Run, calls: &[CallId], tokens: &[Token], steps: &[Range<usize>]) -> bool {
     let (trace, links, classes) = (&run.trace, run.get::<Links>(), run.get::<Classes>());
@@ -138,8 +140,9 @@ fn are_layers(run: &Run, calls: &[CallId], tokens: &[Token], steps: &[Range<usiz
         }
     };
     let is_one_replay = matches!(calls[middle.clone()], [only] if trace[only].kind == CallKind::GraphLaunch);
-    has_other(&tokens[..inside.start])
-        && has_other(&tokens[inside.end..])
+    let (before, after) = (has_other(&tokens[..inside.start]), has_other(&tokens[inside.end..]));
+    let is_much_else = (inside.len() as f64) < MOSTLY * tokens.len() as f64;
+    ((before && after) || ((before || after) && is_much_else))
         && !is_one_replay
         && !calls[middle].iter().flat_map(|&call| links.ops_of(call)).any(ends_step)
 }

@@ -39,6 +39,8 @@ fn repetition_gives_steps_and_not_layers() {
 #[test]
 fn one_step_or_work_that_never_repeats_gives_none() {
     assert_eq!(sizes(&launching(&model(12))), [0; 0]);
+    let forward: Vec<String> = (0..40).map(|index| format!("forward_{index}")).collect();
+    assert_eq!(sizes(&launching(&[&forward[..], &model(12)[1..73]].concat())), [0; 0]);
     assert_eq!(sizes(&launching(&(0..50).map(|index| format!("k{index}")).collect::<Vec<_>>())), [0; 0]);
 }
 

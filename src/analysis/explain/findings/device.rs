@@ -50,11 +50,6 @@ impl OnPath {
     }
 }
 
-/// Every operation that passes, on the path or not: a fix would change them all.
-fn all(trace: &Trace, wanted: impl Fn(OpId) -> bool) -> Vec<OpId> {
-    trace.ops.ids().filter(|&op| wanted(op)).collect()
-}
-
 fn class_advice(class: Class) -> &'static str {
     match class {
         Class::Gemm => {
@@ -91,7 +86,7 @@ fn heavy_class(subject: &Subject<'_>, classes: &Classes, class: Class) -> Option
         advice: class_advice(class),
         on_path: found.time,
         evidence: Evidence::Op(found.longest),
-        fix: Fix::Halve(all(trace, is_member), Some(class)),
+        fix: Fix::FasterClass(class),
     };
     if time.share_of(found.time) < DOMINANT {
         return (class != Class::Other).then_some(finding);
@@ -106,7 +101,7 @@ fn heavy_class(subject: &Subject<'_>, classes: &Classes, class: Class) -> Option
             time / runs as i64
         ),
         on_path: time,
-        fix: Fix::Halve(all(trace, |op| trace[op].name == name), None),
+        fix: Fix::FasterKernel(trace[name].to_owned()),
         ..finding
     })
 }
@@ -126,7 +121,7 @@ fn tiny_kernels(subject: &Subject<'_>) -> Option<Finding> {
         advice: "Fuse neighbours with `torch.compile` or a custom kernel. A graph saves their launches, but not their start-up on the GPU.",
         on_path: found.time + gaps,
         evidence: Evidence::Op(found.longest),
-        fix: Fix::Halve(all(trace, is_tiny), None),
+        fix: Fix::FasterOps(subject.all(is_tiny)),
     })
 }
 
@@ -167,7 +162,7 @@ fn copies(subject: &Subject<'_>, pageable: bool) -> Option<Finding> {
         advice,
         on_path: found.time,
         evidence: Evidence::Op(found.longest),
-        fix: Fix::Remove(all(trace, wanted)),
+        fix: Fix::HiddenOps(subject.all(wanted)),
     })
 }
 

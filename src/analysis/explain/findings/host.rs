@@ -2,7 +2,7 @@
 
 use super::{Evidence, Finding, Fix, Kind, Subject};
 use crate::analysis::explain::breakdown::gpu_spans;
-use crate::analysis::explain::idle::{self, HostCode};
+use crate::analysis::explain::idle::{self, HostCode, waits_for_device};
 use crate::analysis::links::Links;
 use crate::analysis::names::short_host_name;
 use crate::analysis::path::{Cause, Owner, Segment};
@@ -64,7 +64,7 @@ fn split_host_time(subject: &Subject<'_>) -> [HostTime; 2] {
     times
 }
 
-fn overhead(subject: &Subject<'_>, launching: &HostTime) -> Option<Finding> {
+fn overhead(subject: &Subject<'_>, [launching, stalled]: &[HostTime; 2]) -> Option<Finding> {
     let (trace, ops) = (&subject.run.trace, &subject.window.ops);
     let on_path = Some(launching.total + subject.path.causes[Cause::Launch])
         .filter(|&time| subject.share(time) >= WORTH_SAYING)?;
@@ -92,7 +92,7 @@ fn overhead(subject: &Subject<'_>, launching: &HostTime) -> Option<Finding> {
         advice,
         on_path,
         evidence: Evidence::Stretch(launching.longest().unwrap_or(subject.path.window), None),
-        fix: Fix::NoHostOverhead,
+        fix: Fix::NoHostTime { kept: stalled.total },
     })
 }
 
@@ -111,12 +111,12 @@ fn stalls(subject: &Subject<'_>, stalled: &HostTime) -> Option<Finding> {
                  another thread or process. If it is start-up or a wait for requests, choose a window without it.",
         on_path: stalled.total,
         evidence: Evidence::Stretch(longest, None),
-        fix: Fix::NoHostOverhead,
+        fix: Fix::NoHostTime { kept: Nanos::ZERO },
     })
 }
 
 fn syncs(subject: &Subject<'_>) -> Option<Finding> {
-    let (run, trace) = (subject.run, &subject.run.trace);
+    let (run, trace, links) = (subject.run, &subject.run.trace, subject.run.get::<Links>());
     let is_hosts = |segment: &Segment| matches!(segment.cause, Cause::Host | Cause::Launch);
     let mut costs: Map<CallId, Nanos> = Map::default();
     for (device, _) in gpu_spans(trace, subject.window) {
@@ -132,6 +132,9 @@ fn syncs(subject: &Subject<'_>) -> Option<Finding> {
         Some(costs.values().copied().sum()).filter(|&time| subject.share(time) >= SYNCS_WORTH_SAYING)?;
     let (&worst, _) = costs.iter().max_by_key(|&(call, cost)| (cost, call))?;
     let event = trace[worst].event;
+    // Dropping only some would leave the next one to drain the queue.
+    let waits = trace.calls.ids().filter(|&call| waits_for_device(run, call, links.ops_of(call)));
+    let waits = waits.map(|call| trace[call].event).collect();
     let caller = trace.ancestors(event).take_while(|&outer| trace[outer].kind() == HostKind::Operator).last();
     let caller = caller
         .or(trace[event].parent)
@@ -149,7 +152,7 @@ fn syncs(subject: &Subject<'_>) -> Option<Finding> {
                  through pinned memory with `non_blocking=True`. `torch.cuda.set_sync_debug_mode(1)` names each sync.",
         on_path,
         evidence: Evidence::Stretch(trace[event].span(), Some(EventRef::Host(event))),
-        fix: Fix::NoSyncs,
+        fix: Fix::NoSyncs(waits),
     })
 }
 
@@ -184,7 +187,7 @@ fn python_stacks(subject: &Subject<'_>, times: &[HostTime; 2]) -> Option<Finding
 pub fn findings(subject: &Subject<'_>) -> Vec<Finding> {
     let times = split_host_time(subject);
     let found = [
-        overhead(subject, &times[0]),
+        overhead(subject, &times),
         stalls(subject, &times[1]),
         syncs(subject),
         python_stacks(subject, &times),

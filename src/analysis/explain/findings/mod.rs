@@ -22,6 +22,7 @@ use crate::analysis::window::Window;
 use crate::model::{EventRef, Nanos, OpId, Span};
 
 const MOST_FINDINGS: usize = 8;
+const LEAST_GAIN: f64 = 0.01;
 
 /// Serialised names are part of the command line's output: never change one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -72,6 +73,11 @@ impl Subject<'_> {
     fn share(&self, time: Nanos) -> f64 {
         time.share_of(known_time(self.path))
     }
+
+    /// Every operation that passes, on the path or not: a fix would change them all.
+    fn all(&self, wanted: impl Fn(OpId) -> bool) -> Vec<OpId> {
+        self.run.trace.ops.ids().filter(|&op| wanted(op)).collect()
+    }
 }
 
 pub fn known_time(path: &Path) -> Nanos {
@@ -91,6 +97,7 @@ pub fn findings(run: &Run, window: &Window, path: &Path) -> Vec<(Finding, Option
         (finding, gain)
     };
     let mut ranked: Vec<(Finding, Option<Nanos>)> = found.map(with_gain).collect();
+    ranked.retain(|(_, gain)| gain.is_none_or(|gain| subject.share(gain) >= LEAST_GAIN));
     ranked.sort_by_key(|(finding, gain)| Reverse((*gain, finding.on_path)));
     ranked.truncate(MOST_FINDINGS);
     ranked

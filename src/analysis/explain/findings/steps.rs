@@ -2,9 +2,10 @@
 
 use super::{Evidence, Finding, Fix, Kind, Subject};
 use crate::analysis::explain::step_times::StepTimes;
+use crate::analysis::latency::{SlowStep, slow_steps};
 use crate::analysis::path::{Cause, Owner};
 use crate::analysis::steps::{StepId, Steps};
-use crate::model::{Id, Nanos, ProcessId, Trace};
+use crate::model::{Id, Map, Nanos, ProcessId, Trace};
 use crate::units::format::{count, counted};
 
 const WORTH_SAYING: f64 = 0.01;
@@ -55,7 +56,7 @@ fn outliers(subject: &Subject<'_>, times: &StepTimes) -> Option<Finding> {
     };
     Some(Finding {
         kind: Kind::OutlierSteps,
-        title: format!("{} far slower than the like", counted(count, "step")),
+        title: format!("{} far slower than usual", counted(count, "step")),
         what: format!(
             "Step {} took {}, where steps of its phase and size take {}.",
             worst.index(),
@@ -63,6 +64,32 @@ fn outliers(subject: &Subject<'_>, times: &StepTimes) -> Option<Finding> {
             time.usual?
         ),
         advice,
+        on_path: total,
+        evidence: Evidence::Step(worst),
+        fix: Fix::AsUsual,
+    })
+}
+
+/// Steps whose batch is like no other's can still be slow for their size.
+fn slow_for_their_size(subject: &Subject<'_>, times: &StepTimes) -> Option<Finding> {
+    let slow: Map<StepId, SlowStep> =
+        slow_steps(subject.run).into_iter().map(|slow| (slow.step, slow)).collect();
+    let lost = |id: StepId| {
+        let slow = slow.get(&id).filter(|_| times.0[id].usual.is_none())?;
+        let lost =
+            slow.measured.min(times.0[id].own.length()) - slow.expected - times.0[id].causes[Cause::Unknown];
+        (lost > Nanos::ZERO).then_some(lost)
+    };
+    let Losses { count, total, worst } = Losses::of(subject, lost)?;
+    let SlowStep { measured, expected, .. } = slow.get(&worst)?;
+    Some(Finding {
+        kind: Kind::SlowSteps,
+        title: format!("{} slower than the batch explains", counted(count, "step")),
+        what: format!(
+            "Step {} took {measured}, where a fit of time to requests and tokens expects {expected}.",
+            worst.index()
+        ),
+        advice: "Compare that step's kernels with those of a step of similar size: this size may miss a graph or a tuned kernel.",
         on_path: total,
         evidence: Evidence::Step(worst),
         fix: Fix::AsUsual,
@@ -97,11 +124,14 @@ fn out_of_graphs(subject: &Subject<'_>, steps: &Steps, times: &StepTimes) -> Opt
                  `--cuda-graph-max-bs`), and piecewise graphs for prefills.",
         on_path: total,
         evidence: Evidence::Step(worst),
-        fix: Fix::NoHostOverhead,
+        fix: Fix::NoHostTime { kept: Nanos::ZERO },
     })
 }
 
 pub fn findings(subject: &Subject<'_>) -> Vec<Finding> {
     let (steps, times) = (subject.run.get::<Steps>(), subject.run.get::<StepTimes>());
-    [outliers(subject, &times), out_of_graphs(subject, &steps, &times)].into_iter().flatten().collect()
+    [outliers(subject, &times), slow_for_their_size(subject, &times), out_of_graphs(subject, &steps, &times)]
+        .into_iter()
+        .flatten()
+        .collect()
 }

@@ -79,12 +79,13 @@ fn card(run: &Run, path: &Path, (finding, gain): &(Finding, Option<Nanos>)) -> C
         gain.map(|gain| ("Predicted".to_owned(), format!("{gain} shorter {}.", finding.fix.assumption()))),
     );
     lines.push(("Try".to_owned(), finding.advice.to_owned()));
+    let what_if = finding.fix.wish().map(|wish| ("What if".to_owned(), wish.link()));
     Card {
         title: finding.title.clone(),
         badge: gain.map(|gain| format!("gains {}", share(gain, path))).unwrap_or_default(),
         tone: tone(run, finding),
         lines,
-        links: vec![evidence_link(run, finding), figures_link(finding)],
+        links: [evidence_link(run, finding), figures_link(finding)].into_iter().chain(what_if).collect(),
     }
 }
 

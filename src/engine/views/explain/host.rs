@@ -220,7 +220,7 @@ pub fn answer(context: &Context<'_>) -> Outcome<Answer> {
     };
     page.push(Block::Controls(controls));
     if !listed.is_empty() {
-        page.chart(&format!("{title}: click a box to zoom in"), flame(trace, &tree, top, measure));
+        page.chart(title, flame(trace, &tree, top, measure));
         page.table(table(trace, shown, &listed, measure, is_inverted));
     }
     if listed.len() == MOST_ROWS {

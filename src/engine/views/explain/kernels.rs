@@ -33,6 +33,8 @@ pub const OPTIONS: &[Opt] = &[
 ];
 
 const LONGEST_LABEL: usize = 80;
+/// A table of a million names would take more memory than the trace.
+const MOST_ROWS: usize = 50_000;
 
 pub fn label(by: GroupBy, group: &KernelGroup<'_>) -> String {
     if by == GroupBy::Name { short_name(&group.name) } else { ellipsis(&group.name, LONGEST_LABEL) }
@@ -59,7 +61,7 @@ fn table(by: GroupBy, title: &str, groups: &[KernelGroup<'_>], total: Nanos) -> 
         time_column("On the path").with_bar().help("Only this part of its time holds the window up"),
     ];
     columns.extend(spread_columns());
-    let rows = groups.iter().map(|group| {
+    let rows = groups.iter().take(MOST_ROWS).map(|group| {
         let (name, class) = match by {
             GroupBy::Class => (class_cell(group.class), Cell::Empty),
             _ => (
@@ -145,6 +147,12 @@ pub fn answer(context: &Context<'_>) -> Outcome<Answer> {
         page.chart("Kernel time by class", Plot::Split { unit: Unit::Time, parts });
         page.chart("The largest, on and off the critical path", bars(by, &groups));
         page.table(table(by, title, &groups, total));
+        if groups.len() > MOST_ROWS {
+            page.note(format!(
+                "The table has the {}. `longpole kernels --json` lists all.",
+                counted(MOST_ROWS, "largest group")
+            ));
+        }
     } else {
         page = nothing(&window, "kernels", SEE_HEALTH);
         page.push(controls);

@@ -36,8 +36,8 @@ fn section(page: &mut Page, trace: &Trace, title: &str, sequences: &[Sequence]) 
             link(trace, sequence),
         )
     });
-    page.push(Block::Heading(title.to_owned()));
-    page.chart("GPU time and gaps, over all occurrences", time_bars(bars));
+
+    page.chart(&format!("{title}: GPU time and gaps in all"), time_bars(bars));
     let columns = vec![
         Column::text("Sequence"),
         count_column("Length"),

@@ -74,6 +74,16 @@ fn main_cause(causes: &Causes) -> Option<(Cause, f64)> {
     Some((cause, time.share_of(causes.total())))
 }
 
+fn what_it_is(cause: Cause) -> &'static str {
+    match cause {
+        Cause::Host => "host code",
+        Cause::Launch => "launches",
+        Cause::Memory => "copies and fills",
+        Cause::Gap => "gaps",
+        cause => cause.key(),
+    }
+}
+
 impl Chosen<'_> {
     fn kernels(&self, ops: &[OpId]) -> usize {
         ops.iter().filter(|&&op| self.run.trace[op].kind == OpKind::Kernel).count()
@@ -111,11 +121,12 @@ impl Chosen<'_> {
         };
         let main = main_cause(&causes);
         text.extend(
-            main.map(|(cause, share)| format!(": {} of the time is {}", percent(share), cause.key())),
+            main.map(|(cause, share)| format!(": {} of the time is {}", percent(share), what_it_is(cause))),
         );
         let detail = match self.steps.form {
             None => {
-                "The trace has no step markers, so these were inferred from the repetition of its launches."
+                "The trace has no step markers, so these were inferred from the repetition of its launches. \
+ In a recording shorter than a step, they would be its layers."
                     .to_owned()
             }
             form => format!(
@@ -171,13 +182,14 @@ impl Chosen<'_> {
         without_empty_columns("Step time by phase", columns, rows.collect())
     }
 
-    fn row(&self, id: StepId) -> Row {
+    fn row(&self, id: StepId, names_process: bool) -> Row {
         let (step, time) = (&self.steps.list[id], &self.times.0[id]);
         let number = |count: Option<u64>| Cell::from(count.map(|count| count as f64));
         let cause = main_cause(&time.causes)
             .map(|(cause, share)| Cell::Tag(format!("{} {}", cause.label(), percent(share)), cause.tone()));
         let cells = vec![
             id.index().into(),
+            names_process.then(|| self.run.trace[step.thread].pid.as_str()).into(),
             Some(step.batch.phase).filter(|&phase| phase != Phase::Unknown).map(Phase::label).into(),
             number(step.batch.requests),
             number(step.batch.tokens),
@@ -199,6 +211,7 @@ impl Chosen<'_> {
     fn step_table(&self) -> Table {
         let columns = vec![
             Column::number("Step", Unit::Index),
+            Column::text("Process"),
             Column::text("Phase"),
             count_column("Requests"),
             count_column("Tokens"),
@@ -212,7 +225,8 @@ impl Chosen<'_> {
             time_column("Until next").help("Sampling, scheduling or waiting for requests"),
             Column::text("Marker"),
         ];
-        without_empty_columns("Steps", columns, self.ids.iter().map(|&id| self.row(id)).collect())
+        let several = self.steps.list.windows(2).any(|pair| pair[0].process != pair[1].process);
+        without_empty_columns("Steps", columns, self.ids.iter().map(|&id| self.row(id, several)).collect())
     }
 
     fn between_table(&self) -> Option<Table> {
