@@ -22,6 +22,14 @@ fn fingerprint(document: &DocInfo) -> String {
     format!("{hash:08x}")
 }
 
+/// Whether the parameters name a place in one of these files. With no fingerprint, they suit any.
+pub fn is_among(params: &Params, documents: &[DocInfo]) -> bool {
+    match params.get(FILE) {
+        Some(file) => documents.iter().any(|document| fingerprint(document) == file),
+        None => *params != Params::default(),
+    }
+}
+
 fn position(params: &Params) -> usize {
     params.get(key::DOC).and_then(|position| position.parse().ok()).unwrap_or(0)
 }

@@ -15,6 +15,7 @@ use super::shell::{Notice, Progress};
 use super::{place, theme, tooltip};
 use crate::protocol::{DocId, DocInfo, Link, LoadOptions, Params, Reply, Request, Tab, key};
 
+const STATE: &str = "data-state";
 const TOAST_MILLISECONDS: i32 = 4_000;
 
 pub enum Message {
@@ -179,16 +180,11 @@ impl App {
 
     fn restore_saved(&mut self, saved: &str) {
         // A report that is reloaded keeps the place that its reader had reached.
-        if self.restoring && self.params != Params::default() {
-            return;
-        }
-        self.adopt(fragment::parse(saved));
-        // A report may hold a part of its trace, or hold it under another name.
-        self.params.remove(place::FILE);
-        self.restoring = true;
-        if self.arriving.is_none() && self.stage == Stage::Drawing {
-            self.restoring = false;
-            self.history.replace(&self.params);
+        if !(self.restoring && place::is_among(&self.params, self.arriving.as_deref().unwrap_or_default())) {
+            self.adopt(fragment::parse(saved));
+            // A report may hold a part of its trace, or hold it under another name.
+            self.params.remove(place::FILE);
+            self.restoring = true;
         }
     }
 
@@ -337,7 +333,11 @@ impl Component for App {
 
     fn rendered(&mut self, _: &Context<Self>, _first_render: bool) {
         let document = dom::document();
-        let _ = document.body().map(|body| body.set_attribute("data-state", self.state()));
+        if let Some(body) =
+            document.body().filter(|body| body.get_attribute(STATE).as_deref() != Some(self.state()))
+        {
+            let _ = body.set_attribute(STATE, self.state());
+        }
         let title =
             self.chosen().map_or("Longpole".to_owned(), |chosen| format!("{} · Longpole", chosen.name));
         if document.title() != title {

@@ -22,7 +22,10 @@ fn current_value(control: &Control, asked: &Params, params: &Params) -> String {
         Input::Slider { prefix, .. } => {
             values.find_map(|value| slider_number(value, prefix)).unwrap_or(&control.value).to_owned()
         }
-        Input::Choice(_) => values.next().unwrap_or_default().to_owned(),
+        Input::Choice(choices) => {
+            let has_blank = choices.iter().any(|(value, _)| value.is_empty());
+            values.next().unwrap_or(if has_blank { "" } else { &control.value }).to_owned()
+        }
         _ => values.collect::<Vec<_>>().join("\n"),
     }
 }

@@ -51,9 +51,16 @@ pub fn Lanes(LanesProps { services, chart, width }: &LanesProps) -> Html {
         }
     };
     let tick = |(value, words): (f64, String)| html! { <span style={format!("left:{}", percent(scale.share(value)))}>{words}</span> };
-    let lanes = shown.iter().map(|each| usize::from(each.lane) + 1).max().unwrap_or(0).max(labels.len());
+    let lanes = boxes.iter().map(|each| usize::from(each.lane) + 1).max().unwrap_or(0);
     html! {
         <>
+            <div class="lanes" tabindex="0" role="group" aria-label={chart.title.clone()}>
+                if labels.iter().any(|label| !label.is_empty()) { {wrap("div", "lane-labels", labels.iter().map(|label| text("div", "name", label)).collect())} }
+                <div class="lane-plot">
+                    {wrap("div", "ruler", scale.ticks(*unit, (width / 140.0) as usize).into_iter().map(tick).collect())}
+                    <div class="boxes" style={format!("--lanes:{lanes}")}>{for shown.iter().map(draw)}</div>
+                </div>
+            </div>
             <div class="actions zoomed">
                 if let Some(zoomed) = zoomed {
                     {button("", "Zoom out", zoom(None))}
@@ -62,13 +69,6 @@ pub fn Lanes(LanesProps { services, chart, width }: &LanesProps) -> Html {
                 } else {
                     {text("span", "muted small", "Click a box to zoom to it.")}
                 }
-            </div>
-            <div class="lanes" tabindex="0" role="group" aria-label={chart.title.clone()}>
-                if !labels.is_empty() { {wrap("div", "lane-labels", labels.iter().map(|label| text("div", "name", label)).collect())} }
-                <div class="lane-plot">
-                    {wrap("div", "ruler", scale.ticks(*unit, (width / 140.0) as usize).into_iter().map(tick).collect())}
-                    <div class="boxes" style={format!("--lanes:{lanes}")}>{for shown.iter().map(draw)}</div>
-                </div>
             </div>
         </>
     }

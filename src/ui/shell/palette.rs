@@ -8,9 +8,10 @@ use crate::ui::services::Services;
 use crate::ui::widgets::{Dialog, text, wrap};
 use crate::ui::{dom, place};
 
-const GESTURES: [(&str, &str); 5] = [
+const GESTURES: [(&str, &str); 6] = [
     ("Zoom", "Ctrl+wheel, or pinch"),
-    ("Pan", "Shift+drag, or swipe"),
+    ("Pan", "Shift+drag, right-drag or swipe"),
+    ("Fit an event", "Double-click"),
     ("Select an event", "Click"),
     ("Select an area", "Drag"),
     ("Step through a chart's marks", "Arrows, then Enter"),

@@ -79,9 +79,10 @@ pub fn WindowPicker(props: &WindowPickerProps) -> Html {
         let subscription = commands::subscribe(Group::Window, handler.into());
         || drop(subscription)
     });
+    let is_busy = !answered.as_deref().as_ref().is_some_and(is_of_this_file);
     let span = props.window.get(key::SPAN).and_then(Span::parse);
     html! {
-        <div class="window" role="group" aria-label="Window">
+        <div class="window" role="group" aria-label="Window" aria-busy={is_busy.to_string()}>
             {text("span", "muted", "Window")}
             <button
                 type="button"

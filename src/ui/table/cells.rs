@@ -6,7 +6,7 @@ use crate::ui::widgets::{Icon, swatch, text, toned};
 use crate::units::format::ellipsis;
 
 /// Text longer than this may be cut off by its column, so it can be opened in full.
-const LONG_TEXT: usize = 26;
+const LONG_TEXT: usize = 18;
 /// No column is wider than this many characters.
 const MOST_SHOWN: usize = 400;
 
@@ -60,6 +60,7 @@ impl RowPainter<'_> {
             Cell::Name { short, full } => (ellipsis(short, MOST_SHOWN), Some(full)),
             Cell::Spark(heights) => return html! { <td>{spark(heights)}</td> },
         };
+        let is_sentence = matches!(cell, Cell::Text(words) if words.matches(' ').count() > 2);
         let full = full.filter(|&full| *full != shown || full.len() > LONG_TEXT);
         let bar = match (cell, self.table.largest.get(index)) {
             (Cell::Number(value), Some(&largest))
@@ -80,6 +81,7 @@ impl RowPainter<'_> {
         let class = classes!(
             unit.map(|_| "number"),
             bar.is_some().then_some("bar"),
+            is_sentence.then_some("sentence"),
             matches!(cell, Cell::Empty).then_some("muted")
         );
         html! {

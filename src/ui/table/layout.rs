@@ -45,13 +45,19 @@ pub struct Widths {
     pub columns: Vec<String>,
 }
 
-/// In characters, padding included.
-fn natural_width(column: &Column, cells: impl Iterator<Item = Option<usize>>) -> usize {
+/// Text wider than this, in digits, shares the room that the other columns leave.
+const LONG: f64 = 28.0;
+/// A letter's width and a cell's padding, in digits.
+const LETTER: f64 = 0.92;
+const PADDING: f64 = 2.4;
+
+fn natural_width(column: &Column, cells: impl Iterator<Item = Option<usize>>) -> f64 {
     let title = column.title.chars().count();
     let longest_word = column.title.split(' ').map(|word| word.chars().count()).max().unwrap_or(0);
-    let title = if title > 14 { longest_word.max(title / 2 + 1) } else { title };
-    let least = if column.bar { 13 } else { 5 };
-    cells.flatten().max().unwrap_or(0).max(title).max(least) + 3
+    // A long title takes two lines.
+    let title = if title > 12 { longest_word.max(title / 2 + 2) } else { title };
+    let least = if column.bar { 10 } else { 4 };
+    (cells.flatten().max().unwrap_or(0).max(least) as f64 * LETTER).max(title as f64) + PADDING
 }
 
 fn length(cell: &Cell, column: &Column) -> usize {
@@ -64,24 +70,17 @@ fn length(cell: &Cell, column: &Column) -> usize {
     }
 }
 
-/// Columns of long text share the room that the others leave.
 pub fn widths(table: &Table, rows: &[Row]) -> Widths {
-    const LONG: usize = 30;
     let width = |(index, column): (usize, &Column)| match index {
-        0 if table.tree => 3 * LONG,
+        0 if table.tree => f64::INFINITY,
         _ => natural_width(column, rows.iter().map(|row| Some(length(row.cells.get(index)?, column)))),
     };
-    let widths: Vec<usize> = table.columns.iter().enumerate().map(width).collect();
-    let least: usize = widths.iter().map(|&width| width.min(LONG)).sum();
-    let is_filled = widths.iter().any(|&width| width > LONG);
+    let widths: Vec<f64> = table.columns.iter().enumerate().map(width).collect();
+    let fixed: f64 = widths.iter().filter(|&&width| width <= LONG).sum();
+    let long = widths.iter().filter(|&&width| width > LONG).count();
+    let style = |&width: &f64| if width > LONG { String::new() } else { format!("width:{width:.1}ch") };
     Widths {
-        table: format!(
-            "min-width:{least}ch;{}",
-            if is_filled { String::new() } else { format!("max-width:{}ch", 2 * least) }
-        ),
-        columns: widths
-            .iter()
-            .map(|&width| if width > LONG { String::new() } else { format!("width:{width}ch") })
-            .collect(),
+        table: format!("min-width:calc({fixed:.1}ch + {long} * var(--long-column))"),
+        columns: widths.iter().map(style).collect(),
     }
 }
