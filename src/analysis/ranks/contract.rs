@@ -16,7 +16,7 @@ use crate::analysis::path::Cause;
 use crate::model::*;
 
 /// A bone names this many host events, and gives the time of the rest to none.
-const HOST_NAMES: usize = 4;
+const HOST_NAMES: usize = 8;
 /// A delay with this much time in which the device runs nothing is a wait on work that the file lacks.
 const FAR_BEYOND_USUAL: Nanos = Nanos::millis(1);
 

@@ -90,6 +90,7 @@ impl RankDigest {
                 && self.skeleton.runs_between(collective.arrival, collective.end)
         };
         self.skeleton.is_sound()
+            && self.span.start <= self.span.end
             && self.collectives.iter().all(is_sound)
             && self.collectives.is_sorted_by_key(|collective| self.span_of(collective).end)
     }

@@ -52,10 +52,15 @@ pub fn coincide(one: Span, other: Span, slack: Nanos) -> bool {
         && (one.end - other.end).abs() <= one.length().max(other.length()) / 2 + slack
 }
 
-/// At most `most` of `items`, evenly spread.
+/// At most `most` of `items`, in order, one from each of as many equal parts. Runs repeat
+/// themselves, so the place within a part varies, by the golden ratio.
 pub fn spread<T>(items: &[T], most: usize) -> impl Iterator<Item = &T> + Clone {
-    let taken = items.len().min(most) as u64;
-    (0..taken).map(move |nth| &items[((2 * nth + 1) * items.len() as u64 / (2 * taken)) as usize])
+    let parts = items.len().min(most) as u64;
+    let bound = move |nth: u64| (nth * items.len() as u64 / parts) as usize;
+    (0..parts).map(move |nth| {
+        let part = &items[bound(nth)..bound(nth + 1)];
+        &part[((0.5 + nth as f64 * 0.618_034).fract() * part.len() as f64) as usize]
+    })
 }
 
 fn intern<T: std::hash::Hash + Eq>(known: &mut Map<T, u32>, value: T) -> u32 {

@@ -76,16 +76,27 @@ struct Cohort {
 }
 
 /// How closely two lists of kernels go together, in medians over a sample.
+#[derive(Clone, Copy)]
 struct Closeness {
     met: usize,
-    sampled: usize,
+    /// `met` as a share of the sample.
+    share: f64,
     ends: f64,
     starts: f64,
     transfer: f64,
 }
 
+/// Those of `marks` that run between the first and the last of `others`.
+fn during<'a>(marks: &'a [Mark], others: &[Mark], slack: Nanos) -> &'a [Mark] {
+    let Some((first, last)) = others.first().zip(others.last()) else { return &[] };
+    let later = &marks[marks.partition_point(|mark| mark.span.end < first.span.start - slack)..];
+    // One that ends after the last may still have started before it.
+    &later[..later.len().min(later.partition_point(|mark| mark.span.end <= last.span.end + slack) + 1)]
+}
+
 impl Closeness {
     fn of(one: &[Mark], other: &[Mark], slack: Nanos) -> Option<Self> {
+        let (one, other) = (during(one, other, slack), during(other, one, slack));
         let (few, many) = if one.len() <= other.len() { (one, other) } else { (other, one) };
         let partner = |mark: &Mark| Some((mark.span, many[nearest(many, mark.span.end)?].span));
         let pairs: Vec<(Span, Span)> = spread(few, SAMPLES)
@@ -97,24 +108,27 @@ impl Closeness {
         };
         Some(Self {
             met: pairs.len(),
-            sampled: few.len().min(SAMPLES),
+            share: pairs.len() as f64 / few.len().min(SAMPLES) as f64,
             ends: middle(|(one, other)| one.end - other.end)?,
             starts: middle(|(one, other)| one.start - other.start)?,
             transfer: middle(|(one, other)| one.length().min(other.length()))?,
         })
     }
 
-    /// `closest` is how near the lane's ends come to those of any other rank.
-    fn is_one_group(&self, closest: f64) -> bool {
+    fn is_one_group(&self, closest: Option<Self>) -> bool {
         // Ranks on two machines end further apart than ranks on one, but still nearer than they start.
-        let converges =
-            self.met * 10 >= self.sampled * 9 && self.ends <= (self.starts / 3.0).max(self.transfer / 100.0);
-        self.ends <= 4.0 * closest + LEAST_SLACK.as_f64() || converges
+        let nearer = if self.met * 5 >= SAMPLES * 4 { 4.0 } else { 12.0 };
+        let converges = self.share >= 0.9 && self.ends <= (self.starts / nearer).max(self.transfer / 100.0);
+        // Among many kernels, a few end together by luck.
+        let is_as_close = |closest: Self| {
+            self.ends <= 4.0 * closest.ends + LEAST_SLACK.as_f64() && self.share * 3.0 >= closest.share
+        };
+        converges || closest.is_none_or(is_as_close)
     }
 }
 
-/// How near the ends of `lanes[at]` come to those of a neighbour at a stride that layouts use.
-fn closest(lanes: &[Lane], at: usize) -> f64 {
+/// `lanes[at]` against the one that it ends nearest to, of its neighbours at the strides that layouts use.
+fn closest(lanes: &[Lane], at: usize) -> Option<Closeness> {
     let strides = (1..8).chain((3..16).map(|power| 1 << power));
     let neighbours = strides.flat_map(|stride: usize| [at.checked_sub(stride), Some(at + stride)]);
     let others =
@@ -124,7 +138,7 @@ fn closest(lanes: &[Lane], at: usize) -> f64 {
         .collect();
     let most = found.iter().map(|closeness| closeness.met).max().unwrap_or(0);
     let sure = found.iter().filter(|closeness| closeness.met * 3 >= most);
-    sure.map(|closeness| closeness.ends).fold(f64::INFINITY, f64::min)
+    sure.min_by(|one, other| one.ends.total_cmp(&other.ends)).copied()
 }
 
 #[derive(Default)]
@@ -176,8 +190,8 @@ impl Forming {
     /// `lanes` have one signature, and come by member.
     fn match_by_time(&mut self, lanes: Vec<Lane>) {
         let has_group = lanes.iter().all(|lane| lane.marks.iter().all(|mark| mark.has_group));
-        let limits: Vec<f64> =
-            (0..lanes.len()).map(|at| if has_group { f64::INFINITY } else { closest(&lanes, at) }).collect();
+        let limits: Vec<_> =
+            (0..lanes.len()).map(|at| if has_group { None } else { closest(&lanes, at) }).collect();
         let mut cohorts: Vec<Cohort> = Vec::new();
         for (mut lane, closest) in lanes.into_iter().zip(limits) {
             let tried = cohorts.iter().enumerate().rev().take(MOST_COHORTS);

@@ -14,6 +14,11 @@ use crate::units::format;
 /// Beyond this, only those with the longest waits are listed.
 const MOST_LISTED: usize = 20_000;
 
+/// Shows a collective, or with an empty `position` the whole run, wherever the timeline was moved to.
+pub fn link(position: impl ToString) -> Link {
+    Link::set(option::COLLECTIVE, position).and(key::ZOOM, "")
+}
+
 pub fn chosen(context: &Context<'_>, study: &Study) -> Outcome<Option<usize>> {
     match context.parse::<usize>(option::COLLECTIVE, "a whole number")? {
         Some(position) if position >= study.job.matches.len() => Err(Failure::Usage(format!(
@@ -46,17 +51,12 @@ pub fn detail(page: &mut Page, study: &Study, position: Option<usize>) {
     let found = &study.job.matches[position];
     let (kind, first) = (study.job.kind_of(found), found.span().start);
     page.push(Block::Heading(format!("Collective {position}: {}", title(kind))));
+    let button =
+        |label: &str, link: Link| Control::new(&label.to_lowercase(), label, "", Input::Button(link));
     let step = |label: &str, to: Option<usize>| {
-        let link =
-            Link::set(option::COLLECTIVE, to.filter(|&to| to < study.job.matches.len())?).and(key::ZOOM, "");
-        Some(Control::new(&label.to_lowercase(), label, "", Input::Button(link)))
+        Some(button(label, link(to.filter(|&to| to < study.job.matches.len())?)))
     };
-    let close = Control::new(
-        "close",
-        "Whole run",
-        "",
-        Input::Button(Link::set(option::COLLECTIVE, "").and(key::ZOOM, "")),
-    );
+    let close = button("Close", link(""));
     let buttons = [step("Previous", position.checked_sub(1)), step("Next", Some(position + 1)), Some(close)];
     page.push(Block::Controls(buttons.into_iter().flatten().collect()));
 
@@ -157,9 +157,9 @@ fn table_without_blanks(title: &str, mut columns: Vec<Column>, mut rows: Vec<Row
 
 fn by_kind(page: &mut Page, job: &Job) {
     let sorts = sorts(job);
-    let link = |sort: &Sort<'_>| Link::set(option::COLLECTIVE, sort.worst);
+
     let bar = |sort: &Sort<'_>| Stack {
-        link: Some(link(sort)),
+        link: Some(link(sort.worst)),
         ..Stack::new(title(sort.kind), waiting_parts(sort.waiting, sort.transfer))
     };
     let bars = sorts.iter().take(MOST_BARS / 2).map(bar).collect();
@@ -183,7 +183,7 @@ fn by_kind(page: &mut Page, job: &Job) {
             sort.kind.bytes.map(|bytes| bytes as f64).into(),
             crate::analysis::statistics::median(sort.bandwidths.iter().copied()).into(),
         ];
-        Row::new(cells).linked(link(sort))
+        Row::new(cells).linked(link(sort.worst))
     });
     page.table(table_without_blanks("Collectives by kind", columns, rows.collect()));
     if sorts.iter().all(|sort| sort.kind.bytes.is_none()) {
@@ -229,7 +229,7 @@ pub fn list(page: &mut Page, study: &Study) {
             kind.bytes.map(|bytes| bytes as f64).into(),
             bus_bandwidth(kind, found).into(),
         ];
-        Row::new(cells).linked(Link::set(option::COLLECTIVE, position).and(key::ZOOM, ""))
+        Row::new(cells).linked(link(position))
     });
     let title = if job.matches.len() > MOST_LISTED {
         "The collectives with the longest waits"

@@ -104,8 +104,10 @@ fn set_beside(info: &DocInfo) -> Problem {
 }
 
 fn gather(context: &Context<'_>) -> Outcome<Gathered> {
-    let (holders, beside): (Vec<&DocInfo>, Vec<&DocInfo>) =
+    let (mut holders, beside): (Vec<&DocInfo>, Vec<&DocInfo>) =
         context.roster().iter().partition(|info| holds_ranks(info));
+    // Of a trace and its digest, the trace is kept, since it can be drawn.
+    holders.sort_by_key(|info| info.kind == DocKind::Digest);
     let docs: Vec<DocId> = holders.iter().map(|info| info.id).collect();
     let mut gathered = Gathered { digests: Vec::new(), traces: Vec::new(), problems: Vec::new() };
     for (info, digest) in holders.iter().zip(context.extracts::<Digest>(&docs, &Params::default())?) {

@@ -135,8 +135,11 @@ fn an_nsight_export_s_processes_are_ranks() {
     for (name, count) in
         [("nsight/nccl-before.sqlite", 33), ("nsight/nccl-after.sqlite", 31), ("nsight/two-gpus.sqlite", 0)]
     {
-        let Some(file) = corpus_file(name) else { return };
-        let data = ranks(vec![file]);
+        let Some(path) = testing::corpus(name) else { return };
+        let mut engine = Engine::default();
+        engine.open(DocId(0), testing::load_file(&path).remove(0).unwrap());
+        assert_eq!(first_tab(&mut engine) == "ranks", count > 0);
+        let data = testing::ask(&mut engine, "ranks", &[]).unwrap().data;
         assert_eq!((column(&data, "ranks", "rank"), &data["collectives"]), (vec![0, 1], &json!(count)));
         assert!(column(&data, "ranks", "clock_offset_ns")[1].abs() < 30_000);
     }

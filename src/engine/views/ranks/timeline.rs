@@ -39,7 +39,7 @@ fn lanes(page: &mut Page, study: &Study, wanted: &[usize]) {
         "Where the critical path runs",
         Plot::Lanes { unit: Unit::Time, labels, boxes: boxes.collect() },
     );
-    page.note("A digest holds no events to draw. To see a rank on the timeline, open its trace in place of its digest.");
+    page.note("A digest holds no events to draw. To see a rank on the timeline, open its trace too.");
 }
 
 pub fn show(

@@ -1,11 +1,11 @@
 //! Who kept the others waiting, in a sentence and a few figures.
 
-use super::{Study, option};
+use super::{Study, collectives};
 use crate::analysis::names::{short_host_name, short_name};
 use crate::analysis::ranks::straggler::{Finding, Suspect};
 use crate::analysis::ranks::{Activity, list_of_ranks, pace};
 use crate::model::Nanos;
-use crate::protocol::{Block, Figure, Link, Tone};
+use crate::protocol::{Block, Figure, Tone};
 use crate::units::format::{count, counted, percent};
 
 /// A difference in pace below this is not worth a sentence.
@@ -149,7 +149,7 @@ pub fn figures(study: &Study) -> Block {
         Figure::new("Matched collectives", count(job.matches.len())).detail(how),
         Figure::new("Waiting", mean(study, |totals| totals.waiting))
             .detail("on the mean rank; see the longest")
-            .linked(Link::set(option::COLLECTIVE, longest)),
+            .linked(collectives::link(longest)),
         Figure::new("Transfer", mean(study, |totals| totals.transfer))
             .detail("on the mean rank, once all had arrived"),
         Figure::new("Critical path", study.path.window.length())

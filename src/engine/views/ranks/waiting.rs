@@ -74,7 +74,7 @@ pub fn heat_map(page: &mut Page, context: &Context<'_>, study: &Study) -> Outcom
     };
     let longest_wait = |period: &Period| {
         let longest = period.matches.clone().rev().max_by_key(|&at| job.matches[at].longest_wait());
-        Link::set(option::COLLECTIVE, longest.unwrap_or_default())
+        super::collectives::link(longest.unwrap_or_default())
     };
     let heat = Heat {
         unit: Unit::Time,
