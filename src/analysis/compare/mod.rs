@@ -240,9 +240,11 @@ impl<'a> Comparison<'a> {
         falling(self.positions.iter().collect(), |change| change.delta)
     }
 
-    /// The kernel of a pairing as B has it, or else as A does.
+    /// The longest kernel of a pairing as B has it, or else as A does.
     pub fn kernel_of(&self, pairing: &Pairing) -> &'a Kernel {
         let [a, b] = self.runs;
-        if pairing.b.is_empty() { a.kernel_at(pairing.a.start) } else { b.kernel_at(pairing.b.start) }
+        let (run, own) = if pairing.b.is_empty() { (a, &pairing.a) } else { (b, &pairing.b) };
+        let longest = own.clone().max_by_key(|&at| run.positions[at].span.length());
+        run.kernel_at(longest.unwrap_or(own.start))
     }
 }

@@ -37,6 +37,13 @@ impl Candidate {
         self.chains.first().map_or(0, Vec::len)
     }
 
+    /// Whether its first or last stretch is only a part of what the others are.
+    fn is_ragged(&self) -> bool {
+        let gaps: Vec<usize> = self.chains[0].windows(2).map(|pair| pair[1] - pair[0]).collect();
+        let [first, inner @ .., last] = &gaps[..] else { return false };
+        inner.iter().min().is_some_and(|shortest| first.min(last) * 10 < shortest * 7)
+    }
+
     fn total(&self) -> usize {
         self.count() * self.chains.len()
     }
@@ -209,7 +216,7 @@ fn runs_of_layers(items: &[Item], chain: &[usize]) -> Vec<Vec<usize>> {
             && others.len() >= 4
             && shared(&own.names, &before.names) == before.names.len()
             && before.is_twin_of(&all[at - 2])
-            && !own.is_twin_of(&all[at + 1])
+            && (2 * at > all.len() || !own.is_twin_of(&all[at + 1]))
     };
     let breaks: Vec<usize> = (2..all.len() - 1).filter(is_break).collect();
     let starts = [0].into_iter().chain(breaks.iter().map(|at| at + 1));
@@ -284,7 +291,9 @@ fn choose(mut candidates: Vec<Candidate>, totals: &[usize]) -> Option<Candidate>
         (1..=3).contains(&more.count().saturating_sub(fewer.count()))
             && 4 * fewer.count() >= 3 * more.count()
             && !more.attends
-            && (is_better_supported || (fewer.attends && support(fewer) > support(more)))
+            && (is_better_supported
+                || (fewer.attends && support(fewer) > support(more))
+                || (more.is_ragged() && !fewer.is_ragged() && support(more) <= support(fewer).max(1)))
     };
     let chosen = candidates.iter().position(|more| !candidates.iter().any(|fewer| overrules(fewer, more)))?;
     Some(candidates.swap_remove(chosen))

@@ -98,6 +98,10 @@ impl Group {
         let mut passes: Vec<&Pass> = self.passes[skipped..].iter().collect();
         let usual = median(passes.iter().map(|pass| pass.ops.len() as f64)).unwrap_or(0.0);
         passes.retain(|pass| pass.ops.len() as f64 >= 0.75 * usual);
+        let is_cut = |last: &mut &Pass| last.between.is_none() && (last.ops.len() as f64) < usual;
+        if passes.len() > FEWEST_STEPS {
+            passes.pop_if(is_cut);
+        }
         // A step with none behind it lacks the time between steps, which matters where that is long.
         let followed =
             || passes.iter().filter_map(|pass| Some(pass.between?.as_f64() / length(pass).max(1.0)));

@@ -13,6 +13,7 @@ use tables::Report;
 
 use super::layers::choice;
 use crate::analysis::compare::{Comparison, Delta};
+use crate::analysis::ranks::are_ranks;
 use crate::analysis::steps::Steps;
 use crate::engine::{Answer, Arity, Context, Extractor, Failure, Opt, Outcome, Scope, View, rows};
 use crate::protocol::*;
@@ -49,7 +50,7 @@ pub const VIEWS: &[View] = &[View {
         WORKBOOK,
     ],
     suits: |context| !sides::runs(context).is_empty(),
-    comes_first: |context| matches!(sides::runs(context)[..], [a, b] if a.rank == b.rank || a.rank.is_none() || b.rank.is_none()),
+    comes_first: |context| sides::runs(context).len() == 2 && !are_ranks(context.roster()),
     download: Some(download),
     ..View::new("compare", answer)
 }];

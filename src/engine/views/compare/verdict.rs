@@ -25,7 +25,11 @@ fn culprit(comparison: &Comparison<'_>) -> Option<String> {
     let is_clear = whole.significant || whole.noise.is_none();
     let explains =
         |delta: Delta| is_real(delta) && (!is_clear || delta.change() / whole.change() >= MOST_OF_IT);
-    let noise = |delta: Delta| if delta.significant { ", beyond noise" } else { "" };
+    let noise = |delta: Delta| match delta.noise {
+        Some(_) if delta.significant => ", beyond noise",
+        Some(_) => ", which alone is within noise",
+        None => "",
+    };
     let positions = comparison.positions_by_change();
     let is_alone = |first: Delta| {
         positions.get(1).is_none_or(|next| next.delta.change().abs() < MOST_OF_IT * first.change().abs())
@@ -43,7 +47,7 @@ fn culprit(comparison: &Comparison<'_>) -> Option<String> {
     let &(share, on_path) = comparison
         .shares
         .iter()
-        .find(|(_, delta)| is_real(*delta) && delta.change() * whole.change() > 0.0)?;
+        .find(|(_, delta)| (is_clear || is_real(*delta)) && delta.change() * whole.change() > 0.0)?;
     let kernel = comparison.kernels.iter().find(|kernel| share == Share::Running(kernel.class));
     // A kernel that one run lacks may only have changed its name.
     match kernel.filter(|kernel| is_clear && explains(kernel.delta) && !kernel.counts.contains(&0.0)) {
