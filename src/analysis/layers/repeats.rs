@@ -171,14 +171,20 @@ fn around(stretches: &[Contents], at: usize) -> impl Iterator<Item = &Contents> 
     stretches[..at].iter().rev().take(LONGEST_ROUND).chain(stretches[at + 1..].iter().take(LONGEST_ROUND))
 }
 
+/// Whether all but the shortest and longest tenth are within four times each other's length.
+fn are_even(lengths: impl Iterator<Item = usize>) -> bool {
+    let lengths = sorted(lengths);
+    let tenth = lengths.len() / 10;
+    lengths.get(tenth).is_some_and(|shortest| lengths[lengths.len() - 1 - tenth] <= 4 * shortest)
+}
+
 /// Whether the stretches are of few kinds and of like lengths, as chance would not have them.
 fn are_regular(stretches: &[Contents]) -> bool {
-    let lengths = sorted(stretches.iter().map(|stretch| stretch.names.len()));
-    let tenth = lengths.len() / 10;
+    let lengths = || stretches.iter().map(|stretch| stretch.names.len());
     let has_twin = |at: usize| around(stretches, at).any(|other| stretches[at].is_twin_of(other));
     let inner = 1..stretches.len() - 1;
     let alone: usize = inner.filter(|&at| !has_twin(at)).map(|at| stretches[at].names.len()).sum();
-    lengths[lengths.len() - 1 - tenth] <= 4 * lengths[tenth] && alone * 8 <= lengths.iter().sum()
+    are_even(lengths()) && alone * 8 <= lengths().sum()
 }
 
 /// Whether neighbouring stretches are layers, not parts of layers or unrelated work.
@@ -317,5 +323,6 @@ pub fn find(items: &[Item]) -> Vec<Vec<usize>> {
     }
     let longest = passes.iter().map(Vec::len).max();
     passes.retain(|pass| Some(pass.len()) == longest && pass.len() > FEWEST_LAYERS);
+    passes.retain(|pass| are_even(pass.windows(2).map(|pair| pair[1] - pair[0])));
     passes
 }

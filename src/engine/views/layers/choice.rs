@@ -6,6 +6,7 @@ use crate::analysis::layers::Layers;
 use crate::analysis::layers::profile::Profile;
 use crate::analysis::layers::sample::{self, Group, Shape};
 use crate::analysis::steps::{StepFilter, StepId, Steps};
+pub use crate::engine::views::explain::steps::{CONTEXT, GENERATION};
 use crate::engine::{Arity, Context, Extract, Failure, Opt, Outcome};
 use crate::model::{Id, ProcessId, Set};
 use crate::protocol::{Control, Input};
@@ -23,10 +24,6 @@ pub const WARM_UP: Opt = Opt::new(
     Arity::One("N"),
     "Leave out this many of the like steps [default: the trace's first, and slow ones after it]",
 );
-pub const CONTEXT: Opt =
-    Opt::new(StepFilter::CONTEXT, Arity::One("N"), "Only steps with this many context requests");
-pub const GENERATION: Opt =
-    Opt::new(StepFilter::GENERATION, Arity::One("N"), "Only steps with this many generation requests");
 /// The first and the last step to use, counting from 0. Only extracts take these.
 pub const STEP_BOUNDS: [&str; 2] = ["first-step", "last-step"];
 

@@ -139,6 +139,8 @@ impl Sheet<'_> {
             let chosen = context.params.get(IN_STEP.name).unwrap_or_default();
             controls.push(Control::new(IN_STEP.name, "In step", chosen, Input::Choice(choices.collect())));
         }
+        let halved = Link::to("what-if").and("scale-layer", format!("{}=0.5", opened.layer.number));
+        controls.push(Control::new("what-if", "What if it took half as long?", "", Input::Button(halved)));
         controls
     }
 
