@@ -3,15 +3,19 @@
 use std::cell::RefCell;
 use std::rc::Rc;
 
+use super::views::what_if;
 use super::{Context, Outcome, rows};
+use crate::analysis::what_if::Wish;
 use crate::analysis::{Derived, Run};
-use crate::protocol::timeline::{Look, Question, TimelineReply, TimelineRequest};
+use crate::model::{EventRef, Nanos};
+use crate::protocol::timeline::{Colouring, Details, Look, Question, TimelineReply, TimelineRequest};
 use crate::protocol::{Params, RowQuery};
-use crate::timeline::{Scene, Timeline};
+use crate::timeline::{Scene, Timeline, fact};
 
 /// One trace can be several sources at once: two windows, a prediction, or each of its processes.
 const SCENES_KEPT: usize = 16;
 const AREA_ROWS: usize = 100;
+const TWICE_AS_FAST: f64 = 0.5;
 
 /// The latest first.
 #[derive(Default)]
@@ -29,10 +33,40 @@ fn scene(context: &Context<'_>, look: Look) -> Outcome<Rc<Scene>> {
     if let Some((.., scene)) = scenes.iter().find(|known| (&known.0, known.1) == (context.params, look)) {
         return Ok(scene.clone());
     }
-    let scene = Rc::new(Scene::new(look, context.path()?, None));
+    let scene = Rc::new(if look.predicted {
+        // A slider leaves one behind with every move.
+        scenes.retain(|(params, look, _)| !look.predicted || params == context.params);
+        Scene::predicted(look, what_if::prediction(context)?, context.window()?.span)
+    } else {
+        Scene::recorded(look, context.path()?)
+    });
     scenes.insert(0, (context.params.clone(), look, scene.clone()));
     scenes.truncate(SCENES_KEPT);
     Ok(scene)
+}
+
+/// An operation's slack, and the ways to ask what a faster event would gain.
+fn add_what_if(context: &Context<'_>, event: EventRef, details: &mut Details) -> Outcome<()> {
+    let run = context.run()?;
+    if details.hit.span.overlap(context.window()?.span).is_none() || run.trace.ops.is_empty() {
+        return Ok(());
+    }
+    let of_its_name = match event {
+        EventRef::Op(op) => {
+            let slack = what_if::slack(context)?.of(op).map(|slack| match slack {
+                Nanos::ZERO => fact("Slack", "None: any delay lengthens the window"),
+                _ => fact("Slack", slack),
+            });
+            let after_path =
+                details.facts.iter().position(|fact| fact.label == "On the path").map_or(0, |at| at + 1);
+            details.facts.splice(after_path..after_path, slack);
+            Wish::kernel(&details.full_name, TWICE_AS_FAST)
+        }
+        EventRef::Host(_) => Wish::host(&details.full_name, TWICE_AS_FAST),
+    };
+    details.links.push(("What if this were faster?".to_owned(), Wish::event(event, TWICE_AS_FAST).link()));
+    details.links.push(("All of this name?".to_owned(), of_its_name.link()));
+    Ok(())
 }
 
 pub fn answer(context: &Context<'_>, request: TimelineRequest) -> Outcome<TimelineReply> {
@@ -40,11 +74,22 @@ pub fn answer(context: &Context<'_>, request: TimelineRequest) -> Outcome<Timeli
     let timeline = Timeline::new(context.run()?, &scene);
     Ok(match request.question {
         Question::Outline { thorough } => TimelineReply::Outline(timeline.outline(thorough)),
-        Question::Tile(tile) => TimelineReply::Tile(timeline.tile(&tile, &|_| None)),
+        Question::Tile(tile) => {
+            let by_slack = tile.colouring == Colouring::Slack && !request.look.predicted;
+            let slack = by_slack.then(|| what_if::slack(context)).transpose()?;
+            TimelineReply::Tile(timeline.tile(&tile, slack.as_deref()))
+        }
         Question::Hit { track, lane, time, tolerance } => {
             TimelineReply::Hit(timeline.hit(track, lane, time, tolerance))
         }
-        Question::Details(item) => TimelineReply::Details(timeline.details(item).map(Box::new)),
+        Question::Details(item) => {
+            let mut details = timeline.details(item).map(Box::new);
+            let event = context.run()?.trace.event_named(&item.to_string());
+            if let (Some(details), Some(event), false) = (&mut details, event, request.look.predicted) {
+                add_what_if(context, event, details)?;
+            }
+            TimelineReply::Details(details)
+        }
         Question::Move { from, time, to } => TimelineReply::Moved(timeline.moved(from, time, to)),
         Question::Search { text, from, forwards } => {
             TimelineReply::Matches(timeline.search(&text, from, forwards))

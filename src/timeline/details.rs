@@ -38,7 +38,7 @@ impl Timeline<'_> {
             Nanos::ZERO => fact("On the path", "No"),
             _ => fact(
                 "On the path",
-                format!("{time}, {} of it", percent(time.share_of(self.scene.path.window.length()))),
+                format!("{time}, {} of the path", percent(time.share_of(self.scene.path.window.length()))),
             ),
         }));
         let full_name = self.name(item).map_or_else(|| hit.title.clone(), |name| self.trace[name].to_owned());

@@ -8,16 +8,10 @@ use super::lit::Lit;
 use super::streams::Streams;
 use crate::analysis::path::Path;
 use crate::analysis::steps::Steps;
+use crate::analysis::what_if::Prediction;
 use crate::analysis::{Derived, Run};
 use crate::model::*;
 use crate::protocol::timeline::{Item, ItemKind, Look, TrackId, TrackKind};
-
-/// Predicted times, in place of the recorded ones.
-pub trait Retiming {
-    /// `None` for an operation that the prediction leaves out.
-    fn op(&self, op: OpId) -> Option<Span>;
-    fn host(&self, thread: ThreadId, recorded: Span) -> Span;
-}
 
 #[derive(Default)]
 struct Indexes(RefCell<Map<TrackId, Rc<[Lane]>>>);
@@ -42,7 +36,7 @@ pub struct Scene {
     pub(super) look: Look,
     pub(super) path: Rc<Path>,
     /// With the recorded window that it times again.
-    retiming: Option<(Box<dyn Retiming>, Span)>,
+    prediction: Option<(Rc<Prediction>, Span)>,
     lit: OnceCell<Lit>,
     steps: OnceCell<Vec<Band>>,
     layers: OnceCell<Vec<Band>>,
@@ -50,9 +44,14 @@ pub struct Scene {
 }
 
 impl Scene {
-    pub fn new(look: Look, path: Rc<Path>, retiming: Option<(Box<dyn Retiming>, Span)>) -> Self {
-        let (lit, steps, layers, indexes) = Default::default();
-        Self { look, path, retiming, lit, steps, layers, indexes }
+    pub fn recorded(look: Look, path: Rc<Path>) -> Self {
+        let (prediction, lit, steps, layers, indexes) = Default::default();
+        Self { look, path, prediction, lit, steps, layers, indexes }
+    }
+
+    pub fn predicted(look: Look, prediction: Rc<Prediction>, window: Span) -> Self {
+        let path = Rc::new(prediction.path.clone());
+        Self { prediction: Some((prediction, window)), ..Self::recorded(look, path) }
     }
 }
 
@@ -100,8 +99,13 @@ impl<'a> Timeline<'a> {
     }
 
     pub(super) fn shows_op(&self, op: OpId) -> bool {
-        self.shows_process(self.trace[self.trace[op].stream].process)
-            && self.scene.retiming.as_ref().is_none_or(|(retiming, _)| retiming.op(op).is_some())
+        let op = &self.trace[op];
+        self.shows_process(self.trace[op.stream].process)
+            && self
+                .scene
+                .prediction
+                .as_ref()
+                .is_none_or(|(_, window)| op.end >= window.start && op.start <= window.end)
     }
 
     /// A prediction leaves out Python frames, which would take long to time again as a slider moves.
@@ -114,7 +118,7 @@ impl<'a> Timeline<'a> {
                 && !self.trace[event.thread()].aside
         };
         self.shows_process(self.trace[event.thread()].process)
-            && self.scene.retiming.as_ref().is_none_or(|&(_, window)| is_predicted(window))
+            && self.scene.prediction.as_ref().is_none_or(|&(_, window)| is_predicted(window))
     }
 
     /// Whether an item, which may come from a URL, is on some track.
@@ -131,14 +135,19 @@ impl<'a> Timeline<'a> {
 
     #[inline]
     pub(super) fn span(&self, Item { kind, index }: Item) -> Span {
-        match (kind, &self.scene.retiming) {
+        match (kind, &self.scene.prediction) {
             (ItemKind::Host, None) => self.trace[id::<HostId>(index)].span(),
             (ItemKind::Op, None) => self.trace[id::<OpId>(index)].span(),
-            (ItemKind::Host, Some((retiming, _))) => {
+            (ItemKind::Host, Some((prediction, _))) => {
                 let event = &self.trace[id::<HostId>(index)];
-                retiming.host(event.thread(), event.span())
+                let [start, end] =
+                    [event.start, event.end].map(|time| prediction.host_time(event.thread(), time));
+                Span::new(start, end)
             }
-            (ItemKind::Op, Some((retiming, _))) => retiming.op(id(index)).unwrap_or_default(),
+            (ItemKind::Op, Some((prediction, _))) => {
+                let Span { start, end } = prediction.op_span(self.trace, id(index));
+                Span::new(start, end.max(start))
+            }
             (ItemKind::Step, _) => self.steps()[index as usize].span,
             (ItemKind::Layer, _) => self.layers()[index as usize].span,
             (ItemKind::Segment, _) => self.scene.path.segment(index as usize).span,
@@ -203,7 +212,7 @@ impl<'a> Timeline<'a> {
 
     pub(super) fn lanes(&self, track: TrackId) -> Rc<[Lane]> {
         let is_of_events = matches!(held_by(track), ItemKind::Op | ItemKind::Host);
-        let shared = (is_of_events && self.scene.retiming.is_none()).then(|| self.run.get::<Indexes>());
+        let shared = (is_of_events && self.scene.prediction.is_none()).then(|| self.run.get::<Indexes>());
         let Indexes(indexes) = shared.as_deref().unwrap_or(&self.scene.indexes);
         indexes.borrow_mut().entry(track).or_insert_with(|| self.index(track).into()).clone()
     }
@@ -217,7 +226,7 @@ impl<'a> Timeline<'a> {
                 let own = events.filter(|(_, event)| {
                     (event.kind() == HostKind::Python) == (track.kind == TrackKind::Python)
                 });
-                if self.scene.retiming.is_none() {
+                if self.scene.prediction.is_none() {
                     // By far the largest tracks, and in order already.
                     return pack(own.map(|(index, event)| (index as u32, event.span())), true);
                 }
@@ -241,6 +250,6 @@ impl<'a> Timeline<'a> {
         let own: Vec<StreamId> =
             if track.kind == TrackKind::Folded { streams.folded_with(first).collect() } else { vec![first] };
         let ops = own.iter().flat_map(|&stream| &streams.ops[stream]);
-        ops.filter(|&&op| self.scene.retiming.is_none() || self.shows_op(op)).map(|op| op.index()).collect()
+        ops.filter(|&&op| self.scene.prediction.is_none() || self.shows_op(op)).map(|op| op.index()).collect()
     }
 }

@@ -290,3 +290,23 @@ fn every_event_of_a_real_trace_is_on_a_track() {
         assert_eq!(drawn, viewer.engine.roster()[0].events, "{name}");
     }
 }
+
+#[test]
+fn slack_shows_in_details_and_as_a_colour() {
+    let mut viewer = fork();
+    assert_eq!(fact(&viewer.details_of("short_branch"), "Slack").value, "50.0 µs");
+    let mut tone = |title| viewer.rects(title, micros(35, 45), 1000, Colouring::Slack)[0].tone;
+    assert_eq!([tone("Stream 7"), tone("Stream 8")], [Tone::Bad, Tone::First]);
+}
+
+#[test]
+fn a_prediction_moves_events_and_lights_its_own_path() {
+    let mut viewer = fork();
+    (viewer.params, viewer.look.predicted) = (Params::default().with("scale", "long_branch=0.1"), true);
+    let mut look = |title| -> Vec<_> {
+        let rects = viewer.rects(title, micros(0, 200), 1000, Colouring::Path);
+        rects.iter().map(|rect| (rect.start, rect.end, rect.on_path)).collect()
+    };
+    assert_eq!(look("Stream 7"), [(20.0, 30.0, true), (30.0, 37.0, false), (50.0, 60.0, true)]);
+    assert_eq!(look("Stream 8"), [(30.0, 50.0, true)]);
+}

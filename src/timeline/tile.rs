@@ -3,6 +3,7 @@
 use super::lanes::Slice;
 use super::scene::{Timeline, held_by, id};
 use super::search::Wanted;
+use crate::analysis::what_if::Slack;
 use crate::model::*;
 use crate::protocol::Tone;
 use crate::protocol::timeline::*;
@@ -16,14 +17,15 @@ struct Tiler<'a> {
     timeline: Timeline<'a>,
     request: &'a TileRequest,
     bucket: Nanos,
-    slack: &'a dyn Fn(OpId) -> Option<Nanos>,
+    slack: Option<&'a Slack>,
     wanted: Option<std::rc::Rc<Wanted>>,
     labels: Map<(ItemKind, usize), u32>,
     tile: Tile,
 }
 
 impl<'a> Timeline<'a> {
-    pub fn tile(self, request: &'a TileRequest, slack: &'a dyn Fn(OpId) -> Option<Nanos>) -> Tile {
+    /// With `slack`, operations have the tone of their band.
+    pub fn tile(self, request: &'a TileRequest, slack: Option<&'a Slack>) -> Tile {
         let bucket = request.bucket.max(request.span.length() / MOST_BUCKETS).max(Nanos(1));
         let wanted = (!request.search.is_empty()).then(|| self.wanted(&request.search));
         let mut tiler = Tiler {
@@ -113,9 +115,9 @@ impl Tiler<'_> {
             (None, Colouring::Class) => false,
             (None, Colouring::Slack) => kind == ItemKind::Host,
         };
-        if kind == ItemKind::Op && self.request.colouring == Colouring::Slack {
-            let band = (self.slack)(id(item.index))
-                .and_then(|slack| SLACK_BANDS.iter().find(|band| slack <= band.0));
+        if let (ItemKind::Op, Some(slack)) = (kind, self.slack) {
+            let band =
+                slack.of(id(item.index)).and_then(|slack| SLACK_BANDS.iter().find(|band| slack <= band.0));
             rect.tone = band.map_or(Tone::Idle, |band| band.1);
         }
         if sliver && found.flatten().is_none() {

@@ -7,7 +7,7 @@ pub mod overview;
 mod predict;
 mod ranks;
 pub mod share;
-mod what_if;
+pub mod what_if;
 
 use super::{Context, Extractor, Failure, Outcome, Scope, View};
 use crate::protocol::{Reply, Tab};

@@ -64,7 +64,7 @@ impl Timeline {
             }
             Command::ColourBySlack if self.colouring == Colouring::Slack => self.colouring = Colouring::Path,
             Command::ColourBySlack => self.colouring = Colouring::Slack,
-            Command::SavePng => drop(self.save_png()),
+            Command::SavePng => _ = self.save_png(),
             _ => {}
         }
         if !matches!(command, Command::ZoomIn | Command::ZoomOut | Command::PanLeft | Command::PanRight) {
@@ -118,14 +118,15 @@ impl Timeline {
         }
     }
 
+    pub(super) fn shows_one_trace(&self) -> bool {
+        self.sources.windows(2).all(|pair| pair[0].spec.doc == pair[1].spec.doc)
+    }
+
     /// A span is a window of the chosen trace, so there is none to offer among several traces.
     pub(super) fn window_link(&self) -> Option<Link> {
-        let first = self.sources.first()?;
-        let is_alike = |source: &super::source::Source| {
-            (source.spec.doc, source.spec.shift) == (first.spec.doc, Nanos::ZERO)
-        };
-        let span = self.selected_span()?.overlap(first.outline.as_ref()?.extent)?;
-        self.sources.iter().all(is_alike).then(|| Link::set(key::SPAN, span.to_param()))
+        let is_unshifted = self.sources.iter().all(|source| source.spec.shift == Nanos::ZERO);
+        let span = self.selected_span()?.overlap(self.sources.first()?.outline.as_ref()?.extent)?;
+        (self.shows_one_trace() && is_unshifted).then(|| Link::set(key::SPAN, span.to_param()))
     }
 
     fn fold_streams(&mut self) {

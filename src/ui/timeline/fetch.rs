@@ -2,7 +2,7 @@
 
 use super::Timeline;
 use super::source::{Sheet, Source};
-use crate::protocol::timeline::{Question, TileRequest, TimelineReply};
+use crate::protocol::timeline::{Colouring, Question, TileRequest, TimelineReply};
 use crate::units::Nanos;
 
 /// How far beyond the screen to ask, in screens sideways and pixels up and down.
@@ -25,10 +25,10 @@ impl Timeline {
             span: self.sources[index].own(view.zoomed(1.0 + 2.0 * screens, 0.5).span()),
             bucket,
             lanes: lanes.collect(),
-            colouring: if self.sources[index].spec.lit.is_some() && self.colouring == Default::default() {
-                crate::protocol::timeline::Colouring::Class
-            } else {
-                self.colouring
+            // A path that crosses sources is lit by the page, so the source's own must not be.
+            colouring: match self.colouring {
+                Colouring::Path if self.sources[index].spec.lit.is_some() => Colouring::Class,
+                chosen => chosen,
             },
             search: self.search.applied.clone(),
         }

@@ -69,7 +69,8 @@ impl Timeline {
     }
 
     fn details(&self, source: usize, details: &Details) -> (Html, Html) {
-        let links = details.links.iter().map(|(label, link)| {
+        // Links apply to the chosen trace, which another source may not be.
+        let links = details.links.iter().filter(|_| self.shows_one_trace()).map(|(label, link)| {
             let link = link.clone();
             button("", label, self.on(move |this, _| this.follow(link.clone())))
         });

@@ -81,7 +81,9 @@ impl Timeline {
         self.after(found, move |this, found| {
             if this.search.applied == text {
                 (this.search.found, this.search.position) = (found, None);
-                direction.map(|forwards| this.go_to_match(forwards, time));
+                if let Some(forwards) = direction {
+                    this.go_to_match(forwards, time);
+                }
                 this.refresh();
             }
         });

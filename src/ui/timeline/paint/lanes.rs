@@ -12,7 +12,7 @@ use crate::ui::timeline::source::{Sheet, Source};
 
 /// The line under operations on the critical path.
 const UNDERLINE: f64 = 3.0;
-const LABELLED_FROM: f64 = 30.0;
+const LABELLED_FROM: f64 = 21.0;
 
 /// Rows of pixels, and where to stretch each: a top and a height.
 struct Strips {
@@ -58,8 +58,8 @@ impl<'a> Painter<'a> {
 
     fn colour_of(&self, rect: &Rect) -> Colour {
         let colours = &self.surface.colours;
-        let strength = (256 - 20 * u32::from(rect.shade)) * (135 + u32::from(rect.level) * 121 / 255) / 256;
-        colours.panel.towards(colours.tone(rect.tone), if rect.faint { strength * 3 / 8 } else { strength })
+        let strength = (256 - 20 * u32::from(rect.shade)) * (166 + u32::from(rect.level) * 90 / 255) / 256;
+        colours.panel.towards(colours.tone(rect.tone), if rect.faint { strength * 7 / 16 } else { strength })
     }
 
     pub(super) fn lanes(&self, rows: &[Shown<'_>]) -> Option<()> {
@@ -86,6 +86,10 @@ impl<'a> Painter<'a> {
                     fill(strip, left * density, right * density, colour, label.is_some());
                     if let Some(label) = label.filter(|_| right - left >= LABELLED_FROM) {
                         let ink = if rect.faint { surface.colours.text } else { colour.ink() };
+                        // A step or a layer with no room for its name is still told by its number.
+                        let is_numbered = matches!(track.id.kind, TrackKind::Steps | TrackKind::Layers);
+                        let is_cramped = is_numbered && surface.width_of(label) > right - left - 7.0;
+                        let label = label.split(' ').nth(1).filter(|_| is_cramped).unwrap_or(label);
                         labels.push((ink, label, [left, top, right - left, height]));
                     }
                 }

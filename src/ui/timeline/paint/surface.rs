@@ -200,7 +200,7 @@ impl Surface {
             }
             used += self.width_of_char(character);
             if used > room {
-                return if cut < 2 { "".into() } else { format!("{}…", &text[..cut]).into() };
+                return if cut < 3 { "".into() } else { format!("{}…", &text[..cut]).into() };
             }
         }
         text.into()
