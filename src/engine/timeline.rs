@@ -3,14 +3,14 @@
 use std::cell::RefCell;
 use std::rc::Rc;
 
-use super::views::what_if;
-use super::{Context, Outcome, rows};
+use super::views::{layers, what_if};
+use super::{Context, Failure, Outcome, rows};
 use crate::analysis::what_if::Wish;
 use crate::analysis::{Derived, Run};
 use crate::model::{EventRef, Nanos};
 use crate::protocol::timeline::{Colouring, Details, Look, Question, TimelineReply, TimelineRequest};
 use crate::protocol::{Params, RowQuery};
-use crate::timeline::{Scene, Timeline, fact};
+use crate::timeline::{Scene, Timeline, fact, linked_fact};
 
 /// One trace can be several sources at once: two windows, a prediction, or each of its processes.
 const SCENES_KEPT: usize = 16;
@@ -69,6 +69,24 @@ fn add_what_if(context: &Context<'_>, event: EventRef, details: &mut Details) ->
     Ok(())
 }
 
+/// The operator and shapes that another open trace lends to a replayed operation.
+fn add_carried(context: &Context<'_>, event: EventRef, details: &mut Details) -> Outcome<()> {
+    let EventRef::Op(op) = event else { return Ok(()) };
+    let carried = match layers::names::carried(context) {
+        // The other details are worth having when the lender cannot be read.
+        Err(Failure::Usage(_) | Failure::Input(_)) => None,
+        carried => carried?,
+    };
+    if let Some((origin, file)) = carried.as_ref().and_then(|carried| carried.of(op)) {
+        let lent = [("Operator at capture", &origin.operator), ("Shapes", &origin.shapes)];
+        details.facts.extend(
+            lent.into_iter().filter_map(|(label, text)| Some(linked_fact(label, text.as_ref()?, true))),
+        );
+        details.facts.push(fact("Carried over from", file));
+    }
+    Ok(())
+}
+
 pub fn answer(context: &Context<'_>, request: TimelineRequest) -> Outcome<TimelineReply> {
     let scene = scene(context, request.look)?;
     let timeline = Timeline::new(context.run()?, &scene);
@@ -87,6 +105,7 @@ pub fn answer(context: &Context<'_>, request: TimelineRequest) -> Outcome<Timeli
             let event = context.run()?.trace.event_named(&item.to_string());
             if let (Some(details), Some(event), false) = (&mut details, event, request.look.predicted) {
                 add_what_if(context, event, details)?;
+                add_carried(context, event, details)?;
             }
             TimelineReply::Details(details)
         }

@@ -48,7 +48,7 @@ impl Timeline<'_> {
                 HostKind::Other | HostKind::Instant => Tone::Neutral,
             },
             ItemKind::Step => Tone::Range,
-            ItemKind::Layer => Tone::Neutral,
+            ItemKind::Layer => Tone::Operator,
             ItemKind::Segment => self.scene.path.segment(index).cause.tone(),
         }
     }

@@ -1,6 +1,7 @@
 //! All that is known of a selected item.
 
 use super::scene::{Timeline, id};
+use crate::analysis::layers::Layers;
 use crate::analysis::links::{Links, capture_stack_of, origin_of, stack_of};
 use crate::analysis::path::{Cause, Owner};
 use crate::analysis::steps::{Phase, StepId, Steps};
@@ -108,6 +109,9 @@ impl Timeline<'_> {
         );
         let steps = self.run.get::<Steps>();
         facts.extend(steps.step_of(id).map(|step| linked_fact("Step", step.index(), steps.form.is_none())));
+        let is_inferred = || self.layers().iter().any(|layer| layer.inferred);
+        let layer = self.run.get::<Layers>().layer_of(id).filter(|_| !self.scene.look.predicted);
+        facts.extend(layer.map(|layer| linked_fact("Layer", layer, is_inferred())));
         details.stacks = vec![
             self.stack("Captured in", capture_stack_of(trace, id)),
             self.stack("Launched from", stack_of(trace, id)),
@@ -153,7 +157,8 @@ impl Timeline<'_> {
     }
 
     fn of_layer(&self, index: usize, details: &mut Details) {
-        details.facts.push(fact("Layer", self.layers()[index].number));
+        let layer = &self.layers()[index];
+        details.facts.push(linked_fact("Layer", layer.number, layer.inferred));
     }
 
     fn of_segment(&self, position: usize, details: &mut Details) {

@@ -15,5 +15,5 @@ mod streams;
 mod tests;
 mod tile;
 
-pub use details::fact;
+pub use details::{fact, linked_fact};
 pub use scene::{Scene, Timeline};

@@ -135,6 +135,9 @@ impl Timeline<'_> {
                 ("Steps".into(), "inferred".into())
             }
             TrackKind::Steps => ("Steps".into(), String::new()),
+            TrackKind::Layers if self.layers().iter().any(|layer| layer.inferred) => {
+                ("Layers".into(), "inferred".into())
+            }
             TrackKind::Layers => ("Layers".into(), String::new()),
             TrackKind::Path => ("Critical path".into(), String::new()),
             TrackKind::Stream => self.stream_name(StreamId::at(index)),

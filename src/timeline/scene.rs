@@ -6,6 +6,7 @@ use std::rc::Rc;
 use super::lanes::{Lane, pack};
 use super::lit::Lit;
 use super::streams::Streams;
+use crate::analysis::layers::{Instance, Layers};
 use crate::analysis::path::Path;
 use crate::analysis::steps::Steps;
 use crate::analysis::what_if::Prediction;
@@ -29,6 +30,7 @@ pub(super) struct Band {
     pub label: String,
     /// Which step it is, or which of the model's layers.
     pub number: usize,
+    pub inferred: bool,
 }
 
 /// What depends on the window and the scenario.
@@ -173,14 +175,29 @@ impl<'a> Timeline<'a> {
                 let span = self
                     .hull_of(steps.ops_of(id))
                     .or(Some(step.host).filter(|_| !self.scene.look.predicted))?;
-                Some(Band { span, label: format!("Step {}", id.index()), number: id.index() })
+                Some(Band {
+                    span,
+                    label: format!("Step {}", id.index()),
+                    number: id.index(),
+                    inferred: steps.form.is_none(),
+                })
             });
             bands.collect()
         })
     }
 
     pub(super) fn layers(&self) -> &'a [Band] {
-        self.scene.layers.get_or_init(Vec::new)
+        self.scene.layers.get_or_init(|| {
+            let recorded =
+                (!self.scene.look.predicted).then(|| self.run.get::<Layers>().instances(self.trace));
+            let shown =
+                recorded.into_iter().flatten().filter(|instance| self.shows_process(instance.process));
+            let band = |Instance { layer, span, backward, inferred, .. }| {
+                let label = format!("Layer {layer}{}", if backward { " backward" } else { "" });
+                Band { span, label, number: layer as usize, inferred }
+            };
+            shown.map(band).collect()
+        })
     }
 
     pub(super) fn track_of(&self, item: Item) -> TrackId {

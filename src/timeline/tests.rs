@@ -310,3 +310,18 @@ fn a_prediction_moves_events_and_lights_its_own_path() {
     assert_eq!(look("Stream 7"), [(20.0, 30.0, true), (30.0, 37.0, false), (50.0, 60.0, true)]);
     assert_eq!(look("Stream 8"), [(30.0, 50.0, true)]);
 }
+
+#[test]
+fn a_replayed_kernel_has_its_layer_and_the_operator_of_its_capture() {
+    let paths =
+        ["", ".capture"].map(|part| testing::corpus(&format!("kineto/vllm-decode-rocm{part}.json.gz")));
+    let [Some(run), Some(capture)] = paths.map(|path| std::fs::read(path?).ok()) else { return };
+    let engine = testing::engine([("run", run), ("capture", capture)]);
+    let mut viewer = Viewer { engine, params: Params::default(), look: Look::default() };
+    let (track, extent) = (viewer.track("Layers"), viewer.outline().extent);
+    assert_eq!(viewer.tile(track, extent, 1, Colouring::Path, "").rects.count(), 24);
+    let details = viewer.details(ItemKind::Op.at(200)).unwrap();
+    assert_eq!(fact(&details, "Operator at capture").inferred, Some(true));
+    assert_eq!(fact(&details, "Carried over from").value, "capture");
+    assert_eq!(fact(&details, "Layer").inferred, Some(true));
+}

@@ -2,7 +2,7 @@
 
 mod compare;
 mod explain;
-mod layers;
+pub mod layers;
 pub mod overview;
 mod predict;
 mod ranks;
