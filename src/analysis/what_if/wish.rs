@@ -1,7 +1,5 @@
 //! Changes as users write them, in options and in the URL fragment.
 
-use regex::Regex;
-
 use super::{Change, Model};
 use crate::analysis::classes::{Class, Classes};
 use crate::analysis::dependencies::Place;
@@ -84,12 +82,6 @@ pub fn split_factor(text: &str) -> Result<(&str, f64), String> {
 
 fn exactly(name: &str) -> String {
     format!("^{}$", regex::escape(name))
-}
-
-/// Tests each distinct name once.
-fn matcher<'a>(trace: &'a Trace, pattern: Regex) -> impl FnMut(Sym) -> bool + 'a {
-    let mut known: Map<Sym, bool> = Map::default();
-    move |name| *known.entry(name).or_insert_with(|| pattern.is_match(&trace[name]))
 }
 
 impl Wish {
@@ -186,10 +178,21 @@ impl Wish {
         }
     }
 
+    /// Tests each distinct name once, and none when the pattern is for exactly one.
+    fn matcher<'a>(&self, trace: &'a Trace) -> Result<impl FnMut(Sym) -> bool + use<'a>, String> {
+        let only = self.exact_name().and_then(|name| trace.strings.find(name.as_bytes()));
+        let pattern = only.is_none().then(|| pattern::compile(&self.subject)).transpose()?;
+        let mut known: Map<Sym, bool> = Map::default();
+        Ok(move |name: Sym| match &pattern {
+            Some(pattern) => *known.entry(name).or_insert_with(|| pattern.is_match(&trace[name])),
+            None => Some(name) == only,
+        })
+    }
+
     /// What it means in one window, or why it means nothing there.
     pub fn change(&self, run: &Run, model: &Model) -> Result<Change, String> {
         let trace = &run.trace;
-        let matcher = || pattern::compile(&self.subject).map(|pattern| matcher(trace, pattern));
+        let matcher = || self.matcher(trace);
         let nothing =
             |what: &str| format!("`{}` matches no {what} in this window.", ellipsis(&self.subject, 200));
         let ops = |chosen: &mut dyn FnMut(OpId) -> bool, what: &str| {

@@ -126,7 +126,6 @@ fn answer(context: &Context<'_>) -> Outcome<Answer> {
     let curves = gains::curves(context, &scenario, &sliders)?;
     page.push(Block::Beside(vec![curves, outcome.paths()]));
     page.push(outcome.caveat());
-    page.push(Block::Heading("Other changes".to_owned()));
     page.push(controls::editors(context.params));
     if !scenario.is_idle() {
         page.push(timelines(context));
