@@ -43,9 +43,7 @@ test('a comparison of two real runs is small, opens offline on a phone, and agre
   longpole('report', '--trace1', a, '--trace2', b, '--name1', 'before', '--name2', 'after');
   const page = await openFile('gpu_trace_profiling.html', PHONE);
   await drawn(page, 'compare');
-  const oneLine = (text) => text.replace(/\s+/g, ' ');
-  const named = longpole('compare', a, b).replaceAll(a, 'before').replaceAll(b, 'after');
-  const printed = oneLine(named.replaceAll(path.basename(a), 'before').replaceAll(path.basename(b), 'after'));
+  const printed = longpole('compare', a, b, '--name1', 'before', '--name2', 'after').replace(/\s+/g, ' ');
   assert.ok(printed.includes(await verdict(page)), `${await verdict(page)} is not in ${printed.slice(0, 400)}`);
 
   await showTab(page, 'Overview', 'path');
