@@ -6,6 +6,7 @@ use std::ops::AddAssign;
 use crate::analysis::Run;
 use crate::analysis::links::Links;
 use crate::analysis::path::{Cause, Owner, Path};
+use crate::analysis::steps::MarkedSteps;
 use crate::analysis::window::Window;
 use crate::model::*;
 
@@ -42,6 +43,8 @@ impl AddAssign for Weights {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Label {
     Thread(ThreadId),
+    /// Any step's marker. Their names differ, and would split the tree by step.
+    Step,
     Event(Sym, HostKind),
 }
 
@@ -64,6 +67,7 @@ pub struct Tree {
     children: Map<(Option<Branch>, Label), Branch>,
     /// The node of each host event, in a tree that is not inverted.
     placed: IdVec<HostId, Option<Branch>>,
+    markers: Set<Sym>,
 }
 
 #[derive(Clone, Copy)]
@@ -88,6 +92,13 @@ fn threads_at_work(run: &Run, path: &Path, scope: Scope) -> IdVec<ThreadId, bool
 }
 
 impl Tree {
+    fn label(&self, event: &HostEvent) -> Label {
+        match event.kind() {
+            HostKind::Range if self.markers.contains(&event.name) => Label::Step,
+            kind => Label::Event(event.name, kind),
+        }
+    }
+
     fn child(&mut self, parent: Option<Branch>, label: Label, example: Option<HostId>) -> Branch {
         let (own, total) = Default::default();
         let node = || Node { label, parent, own, total, calls: 0, example };
@@ -108,7 +119,7 @@ impl Tree {
             let outer = event.parent.and_then(|outer| placed[outer]).unwrap_or(root);
             let is_shown = event.kind() != HostKind::Instant
                 && (scope.python_frames || event.kind() != HostKind::Python);
-            let name = Label::Event(event.name, event.kind());
+            let name = self.label(event);
             placed[id] = Some(if is_shown { self.child(Some(outer), name, Some(id)) } else { outer });
         }
     }
@@ -117,8 +128,9 @@ impl Tree {
         for (id, event) in
             trace.host.entries().filter(|(_, event)| event.start < span.end && event.end > span.start)
         {
+            let label = self.label(event);
             let node = placed[id].map(|branch| &mut self.nodes[branch]);
-            if let Some(node) = node.filter(|node| node.label == Label::Event(event.name, event.kind())) {
+            if let Some(node) = node.filter(|node| node.label == label) {
                 node.example = if node.calls == 0 { Some(id) } else { node.example };
                 node.calls += 1;
             }
@@ -129,7 +141,10 @@ impl Tree {
     /// to the launch call, as does an operation's time on the path and the delay before it.
     pub fn top_down(run: &Run, window: &Window, path: &Path, scope: Scope) -> Self {
         let trace = &run.trace;
-        let mut tree = Self::default();
+        let steps = run.get::<MarkedSteps>();
+        let markers =
+            steps.list.iter().filter_map(|step| trace.strings.find(step.label.as_bytes())).collect();
+        let mut tree = Self { markers, ..Self::default() };
         let mut placed: IdVec<HostId, Option<Branch>> = vec![None; trace.host.len()].into();
         let mut roots: IdVec<ThreadId, Option<Branch>> = vec![None; trace.threads.len()].into();
         for (thread, _) in threads_at_work(run, path, scope).entries().filter(|(_, chosen)| **chosen) {

@@ -8,6 +8,7 @@ use super::distribution::Distribution;
 use super::grouped;
 use crate::analysis::Run;
 use crate::analysis::classes::{Class, Classes};
+use crate::analysis::layers::naming::Carried;
 use crate::analysis::names::short_name;
 use crate::analysis::path::Path;
 use crate::analysis::steps::Steps;
@@ -25,10 +26,12 @@ pub enum GroupBy {
 
 /// Decides a group's name, and is cheaper to work out for every operation.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Key {
+enum Key<'a> {
     Named(Sym),
     Class(Class),
     Shaped(Sym, ArgValue),
+    /// An operator and its shapes, from another trace.
+    Carried(&'a str, Option<&'a str>),
     Lacking(&'static str),
 }
 
@@ -48,12 +51,13 @@ pub struct Grouping<'a> {
     by: GroupBy,
     classes: Rc<Classes>,
     steps: Option<Rc<Steps>>,
+    carried: Option<&'a Carried>,
     /// For each host event, the innermost operator or range that is it or is around it.
     nearest: IdVec<HostId, Option<HostId>>,
 }
 
 /// One pass over all events, since walking up from each launch would cost its stack's depth.
-pub fn nearest_of_kind(trace: &Trace, kind: HostKind) -> IdVec<HostId, Option<HostId>> {
+fn nearest_of_kind(trace: &Trace, kind: HostKind) -> IdVec<HostId, Option<HostId>> {
     let mut nearest: IdVec<HostId, Option<HostId>> = Vec::with_capacity(trace.host.len()).into();
     for (id, event) in trace.host.entries() {
         nearest.push(if event.kind() == kind {
@@ -80,7 +84,27 @@ impl<'a> Grouping<'a> {
             GroupBy::Range => nearest_of_kind(trace, HostKind::Range),
             _ => IdVec::default(),
         };
-        Self { trace, by, classes: run.get(), steps: (by == GroupBy::Range).then(|| run.get()), nearest }
+        Self {
+            trace,
+            by,
+            classes: run.get(),
+            steps: (by == GroupBy::Range).then(|| run.get()),
+            carried: None,
+            nearest,
+        }
+    }
+
+    /// Replayed operations take their operators and shapes from `carried`.
+    pub fn with_names(self, carried: Option<&'a Carried>) -> Self {
+        Self { carried, ..self }
+    }
+
+    fn carried_key(&self, op: OpId) -> Option<Key<'a>> {
+        let (origin, _) = self.carried?.of(op)?;
+        Some(Key::Carried(
+            origin.operator.as_deref()?,
+            origin.shapes.as_deref().filter(|_| self.by == GroupBy::Shape),
+        ))
     }
 
     /// Around the node's capture where that was recorded, or else around its launch.
@@ -97,7 +121,10 @@ impl<'a> Grouping<'a> {
         self.trace.strings.find(steps.list[steps.step_of(op)?].label.as_bytes())
     }
 
-    fn key(&self, op: OpId) -> Key {
+    fn key(&self, op: OpId) -> Key<'a> {
+        if let Some(key) = self.carried_key(op) {
+            return key;
+        }
         let trace = self.trace;
         let origin = match self.by {
             GroupBy::Name | GroupBy::Short => return Key::Named(trace[op].name),
@@ -116,14 +143,15 @@ impl<'a> Grouping<'a> {
         }
     }
 
-    fn name(&self, key: Key) -> Cow<'a, str> {
+    fn name(&self, key: Key<'a>) -> Cow<'a, str> {
         let trace = self.trace;
         match key {
             Key::Named(name) if self.by == GroupBy::Short => short_name(&trace[name]).into(),
             Key::Named(name) => trace[name].into(),
             Key::Class(class) => class.label().into(),
             Key::Shaped(name, dims) => format!("{} {}", &trace[name], trace.arg_text(dims)).into(),
-            Key::Lacking(why) => why.into(),
+            Key::Carried(name, Some(shapes)) => format!("{name} {shapes}").into(),
+            Key::Carried(name, None) | Key::Lacking(name) => name.into(),
         }
     }
 
@@ -137,7 +165,7 @@ impl<'a> Grouping<'a> {
         let keyed = grouped(ops.map(|op| (self.key(op), op)));
         let mut named: Vec<(Cow<'a, str>, Vec<OpId>)> =
             keyed.into_iter().map(|(key, ops)| (self.name(key), ops)).collect();
-        if self.by == GroupBy::Short {
+        if self.by == GroupBy::Short || self.carried.is_some() {
             named.sort_by(|a, b| a.0.cmp(&b.0));
             named.dedup_by(|later, kept| (later.0 == kept.0).then(|| kept.1.append(&mut later.1)).is_some());
         }

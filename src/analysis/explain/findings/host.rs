@@ -3,6 +3,7 @@
 use super::{Evidence, Finding, Fix, Kind, Subject};
 use crate::analysis::explain::breakdown::gpu_spans;
 use crate::analysis::explain::idle::{self, HostCode, waits_for_device};
+use crate::analysis::explain::launches::calls_of;
 use crate::analysis::links::Links;
 use crate::analysis::names::short_host_name;
 use crate::analysis::path::{Cause, Owner, Segment};
@@ -11,6 +12,9 @@ use crate::units::format::{count, counted, percent};
 
 /// A host that goes longer than this without a launch is not busy launching, and a graph will not help.
 const STALL: Nanos = Nanos::millis(2);
+/// With fewer launches, their cost is start-up, such as loading a module.
+const MANY_LAUNCHES: usize = 10;
+const WORTH_NAMING: f64 = 0.2;
 const WORTH_SAYING: f64 = 0.05;
 const SYNCS_WORTH_SAYING: f64 = 0.02;
 /// Fewer Python frames than this cost the profiler too little to matter.
@@ -31,11 +35,16 @@ impl HostTime {
     fn main_code(&self, trace: &Trace) -> String {
         let mut code = HostCode::default();
         self.pieces.iter().for_each(|&(thread, span)| code.add(trace, thread, span));
-        match code.ranked().first().map(|top| (top.name, percent(top.time.share_of(self.total)))) {
+        match code
+            .ranked()
+            .first()
+            .filter(|top| top.time.share_of(self.total) >= WORTH_NAMING)
+            .map(|top| (top.name, percent(top.time.share_of(self.total))))
+        {
             Some((Some(name), share)) => {
                 format!(" The largest part ({share}) is {}.", short_host_name(&trace[name]))
             }
-            Some((None, share)) => format!(" The largest part ({share}) lies outside any recorded event."),
+            Some((None, share)) => format!(" Much of the time ({share}) lies outside any recorded event."),
             None => String::new(),
         }
     }
@@ -68,6 +77,9 @@ fn overhead(subject: &Subject<'_>, [launching, stalled]: &[HostTime; 2]) -> Opti
     let (trace, ops) = (&subject.run.trace, &subject.window.ops);
     let on_path = Some(launching.total + subject.path.causes[Cause::Launch])
         .filter(|&time| subject.share(time) >= WORTH_SAYING)?;
+    if calls_of(trace, ops).len() < MANY_LAUNCHES {
+        return None;
+    }
     let eager = ops.iter().filter(|&&op| trace[op].launch.is_some() && !trace.is_replayed(op)).count();
     let has_graphs = ops.iter().any(|&op| trace.is_replayed(op));
     let advice = match has_graphs {

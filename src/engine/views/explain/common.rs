@@ -97,6 +97,7 @@ pub fn time_bars(bars: impl Iterator<Item = Stack>) -> Plot {
 /// The columns of [`spread_cells`].
 pub fn spread_columns() -> [Column; 8] {
     [
+        Column::text("Histogram").help("From the shortest to the longest"),
         time_column("Mean"),
         time_column("Deviation").help("The sample standard deviation"),
         time_column("Min"),
@@ -104,13 +105,13 @@ pub fn spread_columns() -> [Column; 8] {
         time_column("p90"),
         time_column("p99"),
         time_column("Max"),
-        Column::text("Histogram").help("From the shortest to the longest"),
     ]
 }
 
 pub fn spread_cells(times: &Distribution) -> [Cell; 8] {
     let heights = || times.histogram(SPARK_BINS).iter().map(|bin| bin.count as f32).collect();
     [
+        if times.count() > 1 { Cell::Spark(heights()) } else { Cell::Empty },
         times.mean().into(),
         times.deviation().into(),
         times.min().into(),
@@ -118,7 +119,6 @@ pub fn spread_cells(times: &Distribution) -> [Cell; 8] {
         times.quantile(0.9).into(),
         times.quantile(0.99).into(),
         times.max().into(),
-        if times.count() > 1 { Cell::Spark(heights()) } else { Cell::Empty },
     ]
 }
 

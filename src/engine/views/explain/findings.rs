@@ -8,11 +8,12 @@ use super::common::*;
 use super::kernels::{detail_link, grouped_by};
 use super::launches::showing;
 use super::steps_chart;
+use crate::analysis::Run;
+use crate::analysis::classes::Classes;
 use crate::analysis::explain::findings::{Evidence, Finding, Kind, findings, known_time};
 use crate::analysis::explain::kernels::GroupBy;
 use crate::analysis::path::{Cause, Path};
 use crate::analysis::steps::Steps;
-use crate::analysis::{Run, classes::Classes};
 use crate::engine::views::overview::path::evidence;
 use crate::engine::{Answer, Context, Outcome};
 use crate::model::{Id, Nanos};
@@ -69,15 +70,14 @@ fn share(time: Nanos, path: &Path) -> String {
 }
 
 fn card(run: &Run, path: &Path, (finding, gain): &(Finding, Option<Nanos>)) -> Card {
-    let of =
-        if path.causes[Cause::Unknown] > Nanos::ZERO { "the known part of the path" } else { "the path" };
-    let mut lines = vec![(
-        String::new(),
-        format!("{} That is {}, or {} of {of}.", finding.what, finding.on_path, share(finding.on_path, path)),
-    )];
-    lines.extend(
-        gain.map(|gain| ("Predicted".to_owned(), format!("{gain} shorter {}.", finding.fix.assumption()))),
-    );
+    let of = if path.causes[Cause::Unknown] > Nanos::ZERO { "its known part" } else { "it" };
+    let on_path = format!("{}, or {} of {of}.", finding.on_path, share(finding.on_path, path));
+    let mut lines = vec![(String::new(), finding.what.clone()), ("On the path".to_owned(), on_path)];
+    lines.extend(gain.map(|gain| {
+        // No fix assumes less than halving the time.
+        let limit = if gain < finding.on_path * 2 / 5 { " Something else then bounds the run." } else { "" };
+        ("Predicted".to_owned(), format!("{gain} shorter {}.{limit}", finding.fix.assumption()))
+    }));
     lines.push(("Try".to_owned(), finding.advice.to_owned()));
     let what_if = finding.fix.wish().map(|wish| ("What if".to_owned(), wish.link()));
     Card {

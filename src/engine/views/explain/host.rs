@@ -60,6 +60,7 @@ pub fn on_the_path() -> Link {
 fn name(trace: &Trace, node: &Node) -> String {
     match node.label {
         Label::Event(name, _) => trace[name].to_owned(),
+        Label::Step => "(step marker)".to_owned(),
         Label::Thread(thread) if trace[thread].name.is_empty() => format!("thread {}", trace[thread].tid),
         Label::Thread(thread) => trace[thread].name.trim().to_owned(),
     }
@@ -69,7 +70,7 @@ fn tone(node: &Node) -> Tone {
     match node.label {
         Label::Event(_, HostKind::Python) => Tone::Python,
         Label::Event(_, HostKind::Operator) => Tone::Operator,
-        Label::Event(_, HostKind::Range) => Tone::Range,
+        Label::Event(_, HostKind::Range) | Label::Step => Tone::Range,
         Label::Event(_, HostKind::Call) => Tone::Call,
         _ => Tone::Neutral,
     }

@@ -7,6 +7,7 @@ use super::kernel_detail::{self, KERNEL};
 use crate::analysis::classes::{Class, RULES};
 use crate::analysis::explain::kernels::{GroupBy, Grouping, KernelGroup, time_by_class};
 use crate::analysis::names::short_name;
+use crate::engine::views::layers::names;
 use crate::engine::{Answer, Arity, Context, Opt, Outcome};
 use crate::model::{EventRef, Nanos, OpId, OpKind};
 use crate::protocol::*;
@@ -27,6 +28,8 @@ const GROUP: Choice<GroupBy> = Choice {
 };
 
 pub const OPTIONS: &[Opt] = &[
+    names::CAPTURE,
+    names::EAGER,
     Opt::new(GROUP.name, Arity::One("BY"), "name (the default), short, class, operator, shape or range"),
     Opt::new(COPIES, Arity::Switch, "List copies, fills and graphs traced as one block too"),
     Opt::new(KERNEL, Arity::One("TEXT"), "Also show the largest group whose name has this text in detail"),
@@ -107,9 +110,9 @@ fn rules_control(context: &Context<'_>) -> Block {
 fn caveat(by: GroupBy, groups: &[KernelGroup<'_>]) -> Option<&'static str> {
     let any = |text: &str| groups.iter().any(|group| group.name.contains(text));
     match by {
-        GroupBy::Operator | GroupBy::Shape if any("(replayed by a graph)") => {
-            Some("A replay records no operators, so the kernels of graphs are grouped together.")
-        }
+        GroupBy::Operator | GroupBy::Shape if any("(replayed by a graph)") => Some(
+            "A replay records no operators. Open the trace of the graphs' capture too, and they are named from it.",
+        ),
         GroupBy::Shape if !any("[") => {
             Some("This trace has no shapes. Record with `record_shapes=True` for them.")
         }
@@ -121,7 +124,9 @@ pub fn answer(context: &Context<'_>) -> Outcome<Answer> {
     let (run, window, path) = (context.run()?, context.window()?, context.path()?);
     let ((word, title, by), all) = (GROUP.chosen(context)?, context.params.is_on(COPIES));
     let ops = || window.ops.iter().copied().filter(|&op| all || run.trace[op].kind == OpKind::Kernel);
-    let grouping = Grouping::new(run, by);
+    let carried =
+        if matches!(by, GroupBy::Operator | GroupBy::Shape) { names::carried(context)? } else { None };
+    let grouping = Grouping::new(run, by).with_names(carried.as_deref());
     let groups = grouping.groups(ops(), &path);
     let total: Nanos = groups.iter().map(|group| group.durations.total).sum();
     let controls =
@@ -139,7 +144,10 @@ pub fn answer(context: &Context<'_>) -> Outcome<Answer> {
         let detail =
             format!("{launched} in {} ran for {total} in {}.", counted(groups.len(), "group"), window.label);
         page.blocks.extend([verdict(text, detail, top.class.tone()), controls]);
-        caveat(by, &groups).into_iter().for_each(|text| page.note(text));
+        let lent = carried.as_ref().map(
+            |_| "The operators and shapes of replayed kernels are inferred, by matching another open trace.",
+        );
+        lent.or(caveat(by, &groups)).into_iter().for_each(|text| page.note(text));
         page.blocks.extend(kernel_detail::blocks(context, &grouping, by, &groups)?);
         let classes = time_by_class(run, ops()).into_iter();
         let parts =

@@ -117,6 +117,29 @@ fn kernels_group_every_way_by_falling_total() {
 }
 
 #[test]
+fn an_open_capture_trace_names_replayed_kernels() {
+    let read = |name: &str| {
+        Some((name.to_owned(), std::fs::read(corpus(&format!("kineto/{name}.json.gz"))?).unwrap()))
+    };
+    let (Some(run), Some(capture)) = (read("vllm-decode-rocm"), read("vllm-decode-rocm.capture")) else {
+        return;
+    };
+    let unnamed = |mut engine: Engine| {
+        let data = data(&mut engine, "kernels", &[("group", "operator")]);
+        let group =
+            data["kernels"].as_array().unwrap().iter().find(|group| group["name"] == "(replayed by a graph)");
+        group.map_or(0, |group| group["count"].as_u64().unwrap())
+    };
+    assert_eq!([unnamed(engine([run.clone()])), unnamed(engine([run, capture]))], [421, 0]);
+}
+
+#[test]
+fn the_host_tree_merges_numbered_steps() {
+    let data = data(&mut two_steps(), "host", &[]);
+    assert_eq!((&data["nodes"][1]["name"], &data["nodes"][1]["calls"]), (&json!("(step marker)"), &json!(2)));
+}
+
+#[test]
 fn a_window_scopes_every_figure() {
     let (mut engine, first) = (two_steps(), [("step", "0")]);
     assert_eq!(column(&data(&mut engine, "kernels", &first), "kernels", "total_ns"), [100_000]);
