@@ -112,7 +112,7 @@ fn number(digests: Vec<(usize, Rc<RankDigest>)>) -> Vec<Member> {
     }
     let taken: Set<u32> = claims.iter().flatten().map(|claim| claim.0).collect();
     let mut free = (0..).filter(|rank| !taken.contains(rank));
-    let member = |((input, digest), claim): ((usize, Rc<RankDigest>), Option<(u32, RankSource)>)| {
+    let member = |((input, digest), claim): (_, Option<(u32, RankSource)>)| {
         let (rank, rank_source) =
             claim.unwrap_or_else(|| (free.next().unwrap_or_default(), RankSource::Order));
         Member { rank, rank_source, input, digest }

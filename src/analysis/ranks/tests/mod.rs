@@ -25,7 +25,9 @@ fn decoding(seed: u64, steps: usize) -> Program {
     let mut program = Program { seed, jitter: 0.03, graphs: vec![nodes.collect()], ..Program::default() };
     for step in 0..steps {
         program.within(Scope::Range, &format!("ProfilerStep#{step}"), |program| {
-            program.within(Scope::Operator, "schedule", |program| drop(program.compute(200.0)));
+            program.within(Scope::Operator, "schedule", |program| {
+                program.compute(200.0);
+            });
             program
                 .push(Instruction::Replay { stream: 7, graph: 0 })
                 .push(Instruction::Sync(Awaited::Device));
