@@ -122,9 +122,11 @@ impl<'a> Keys<'a> {
     }
 }
 
+type Likeness = fn(&Key) -> Option<(u32, Class)>;
+
 /// What is tried, in order, on the kernels between two that share a name. A fill is no match for
 /// the GEMM of its operator, so an operator goes with its class first.
-const FALLBACKS: [(Match, fn(&Key) -> Option<(u32, Class)>); 3] = [
+const FALLBACKS: [(Match, Likeness); 3] = [
     (Match::Variant, |key| Some((key.family, key.class))),
     (Match::Operator, |key| Some((key.operator?, key.class))),
     (Match::Class, |key| (key.class != Class::Other).then_some((0, key.class))),
