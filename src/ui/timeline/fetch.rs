@@ -104,7 +104,9 @@ impl Timeline {
             }
             _ => {}
         }
-        self.read_fragment();
+        if self.fragment.is_lost {
+            self.read_fragment();
+        }
         self.lay_out();
         self.fetch();
         self.redraw();

@@ -29,7 +29,7 @@ use self::viewport::{Camera, Viewport};
 use super::commands::{self, Group, Subscription};
 use super::dom::{self, Listener};
 use super::pool::Pool;
-use crate::protocol::timeline::Colouring;
+use crate::protocol::timeline::{Colouring, ItemKind};
 use crate::protocol::{Link, Params, TimelineBlock, key};
 use crate::units::Span;
 
@@ -235,6 +235,8 @@ impl Component for Timeline {
             self.sources = specs.map(|spec| Source::following(known.next(), spec)).collect();
             self.arrangement.changed = true;
             self.fragment.is_lost |= is_elsewhere;
+            // A segment's number means nothing on another window's path.
+            self.selection.item.take_if(|(_, item)| is_elsewhere && item.kind == ItemKind::Segment);
             self.ask_about_selection();
         }
         self.read_fragment();

@@ -52,6 +52,16 @@ impl Painter<'_> {
                 });
             });
         }
+        if scrolling.is_empty() && !self.timeline.arrangement.filter.is_empty() {
+            let y = layout.pinned_bottom() + HEADER / 2.0;
+            surface.write(
+                "No track matches the filter.",
+                layout.gutter + 12.0,
+                y,
+                layout.width,
+                surface.colours.muted,
+            );
+        }
         if !pinned.is_empty() {
             surface.fill(
                 [0.0, layout.pinned_bottom() - 1.0, layout.width, 2.0],
