@@ -47,7 +47,9 @@ async function inspect(page, name) {
 
 const inspected = new Set();
 
+/** Inspects the views that no other test has, and the one that these files open on. */
 async function inspectNewViews(page) {
+  inspected.delete(await page.locator('main').getAttribute('data-view'));
   const found = [];
   const fresh = (await views(page)).filter((view) => !inspected.has(view));
   assert.ok(fresh.length > 0);
