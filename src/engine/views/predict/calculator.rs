@@ -122,7 +122,7 @@ impl<'a> Calculator<'a> {
         let unknown = [Feature::SumPrefillLen, Feature::SumDecodeLen, Feature::Frequency].into_iter();
         let unknown = unknown.filter(|&feature| !model.records(feature) && self.batch.shape()[feature] > 0.0);
         let unknown: Vec<&str> = unknown.map(Feature::label).collect();
-        if !unknown.is_empty() {
+        if !unknown.is_empty() && !self.is_typical {
             page.note(format!(
                 "The rows do not give {}, so the prediction ignores that.",
                 unknown.join(" or ")

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use super::input::{Pool, SetAside, Slow, file_name};
+use super::input::{Pool, SetAside, Slow, file_name, group_key};
 use super::options::{self, DECIMAL, FOR_GROUP, HOLD_OUT, HOLD_OUTS, LATENCY_UNIT, MARKS, TEST, UNITS};
 use super::saved;
 use crate::analysis::latency::score::{Score, Trial};
@@ -132,8 +132,8 @@ impl Study {
 
     /// The model for a group of test rows, or why there is none.
     fn model_for(&self, rows: &Group) -> Result<usize, String> {
-        let lower = |values: &[String]| values.iter().map(|value| value.to_lowercase()).collect::<Vec<_>>();
-        let is_alike = |model: &Model| self.groups.len() == 1 || lower(&model.values) == lower(&rows.values);
+        let is_alike =
+            |model: &Model| self.groups.len() == 1 || group_key(&model.values) == group_key(&rows.values);
         let mut cause = format!("no model was fitted for {}", rows.name);
         for (place, Fitted { model, .. }) in
             self.groups.iter().enumerate().filter(|(_, group)| is_alike(&group.model))

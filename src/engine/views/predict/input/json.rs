@@ -46,9 +46,20 @@ fn push(sheet: &mut Sheet, places: &mut Map<String, usize>, row: &Object<String,
     sheet.rows += 1;
 }
 
+/// Where the rows begin, if the text is JSON. A comment or a Markdown fence may come before them.
+pub fn start(text: &str) -> Option<usize> {
+    let is_preamble = |line: &&str| {
+        line.trim().is_empty()
+            || ["//", "/*", "#", "```"].iter().any(|mark| line.trim_start().starts_with(mark))
+    };
+    let start = text.split_inclusive('\n').take_while(is_preamble).map(str::len).sum();
+    text[start..].trim_start().starts_with(['[', '{']).then_some(start)
+}
+
 /// Reads object by object, so that a file that was cut short keeps its whole rows.
-pub fn read(text: &str) -> Result<Sheet, String> {
-    let text = with_nulls(text);
+pub fn read(text: &str, start: usize) -> Result<Sheet, String> {
+    let skipped_lines = text[..start].matches('\n').count();
+    let text = with_nulls(text[start..].trim_end().trim_end_matches('`'));
     let (mut sheet, mut places) = (Sheet::default(), Map::default());
     let mut rest = text.as_str();
     loop {
@@ -64,7 +75,8 @@ pub fn read(text: &str) -> Result<Sheet, String> {
                 return Ok(sheet);
             }
             Some(Err(error)) if !error.is_eof() => {
-                let line = text[..text.len() - rest.len()].matches('\n').count() + error.line();
+                let line =
+                    text[..text.len() - rest.len()].matches('\n').count() + error.line() + skipped_lines;
                 format!("is not valid on line {line}")
             }
             _ => "is cut short".to_owned(),

@@ -133,7 +133,7 @@ pub struct Pool {
 
 impl Pool {
     fn group(&mut self, file: &str, values: Vec<String>, recorded: &[Feature]) -> &mut Group {
-        let key = (values.iter().map(|value| value.to_lowercase()).collect(), recorded.to_vec());
+        let key = (group_key(&values), recorded.to_vec());
         let place = *self.places.entry(key).or_insert(self.groups.len());
         if place == self.groups.len() {
             let name = if values.is_empty() { file_name(file).to_owned() } else { values.join(" · ") };
@@ -215,6 +215,13 @@ impl Pool {
         }
         pool.warnings
             .extend(faults.iter().map(|(info, cause)| format!("{} is not used. {cause}", info.name)));
+        let strays: Vec<&Group> = pool.groups.iter().filter(|group| group.samples.len() == 1).collect();
+        if let Some(stray) = strays.first().filter(|_| strays.len() < pool.groups.len()) {
+            let (groups, name) = (counted(strays.len(), "group"), &stray.name);
+            pool.warnings.push(format!(
+                "Only one row is in {groups}, such as `{name}`. Is its name spelt another way?"
+            ));
+        }
         let draws = energy::draws(logs.iter().flat_map(PowerLog::draws).collect());
         pool.groups.iter_mut().for_each(|group| group.logged_power.clone_from(&draws));
         pool.gpus = logs.iter().map(PowerLog::gpus).max().unwrap_or(0);
@@ -225,6 +232,14 @@ impl Pool {
     pub fn params_for_test(&self, params: &Params) -> Params {
         self.guessed_unit.map_or(params.clone(), |unit| params.clone().with(GUESSED_UNIT, unit))
     }
+}
+
+/// Values that differ only in letter case, spacing or a closing full stop name the same group.
+pub fn group_key(values: &[String]) -> Vec<String> {
+    values
+        .iter()
+        .map(|value| value.trim_end_matches('.').replace(char::is_whitespace, "").to_lowercase())
+        .collect()
 }
 
 pub fn file_name(path: &str) -> &str {

@@ -18,7 +18,7 @@ struct Phase<'a> {
     requests: Option<&'a Column>,
     sum: Option<&'a Column>,
     each: Option<&'a Column>,
-    /// The longest and the deviation, which only the benchmark's names give.
+    /// The longest and the deviation.
     spread: [Option<&'a Column>; 2],
     /// Requests, sum, longest and deviation.
     features: [Feature; 4],
@@ -78,7 +78,13 @@ impl<'a> Reader<'a> {
             let [requests, sum, each] = roles.map(|role| mapping.column(role));
             let spread = ["max", "std"]
                 .map(|figure| sheet.keyed(&format!("{figure}{word}len")).filter(|_| sum.is_some()));
-            Phase { requests, sum, each, spread, features }
+            Phase {
+                requests,
+                sum,
+                each,
+                spread: [spread[0].or(each.filter(|_| sum.is_none())), spread[1]],
+                features,
+            }
         };
         let phases = [
             phase(

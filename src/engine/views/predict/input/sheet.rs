@@ -26,6 +26,18 @@ pub fn scale_of(unit: &str) -> Option<f64> {
     })
 }
 
+/// East Asian keyboards type full-width letters and digits.
+fn narrowed(letter: char) -> char {
+    match letter {
+        '\u{FF10}'..='\u{FF19}'
+        | '\u{FF21}'..='\u{FF3A}'
+        | '\u{FF41}'..='\u{FF5A}'
+        | '\u{FF0D}'
+        | '\u{FF0E}' => char::from((u32::from(letter) - 0xFEE0) as u8),
+        _ => letter,
+    }
+}
+
 /// A column's name without its letter case, punctuation or unit, and that unit's scale.
 pub fn key_and_scale(name: &str) -> (String, Option<f64>) {
     let mut words: Vec<&str> =
@@ -87,11 +99,11 @@ impl Sheet {
         // What is not UTF-8 was most likely saved by a spreadsheet on Windows.
         let text = std::str::from_utf8(bytes)
             .map_or_else(|_| encoding_rs::WINDOWS_1252.decode_without_bom_handling(bytes).0, Into::into);
-        match text.trim_start().starts_with(['[', '{']) {
-            true => {
-                super::json::read(&text).or_else(|cause| super::csv::read(&text, decimal).map_err(|_| cause))
-            }
-            false => super::csv::read(&text, decimal),
+        let text: String = text.chars().map(narrowed).collect();
+        match super::json::start(&text) {
+            Some(start) => super::json::read(&text, start)
+                .or_else(|cause| super::csv::read(&text, decimal).map_err(|_| cause)),
+            None => super::csv::read(&text, decimal),
         }
     }
 

@@ -148,3 +148,20 @@ fn a_guessed_unit_is_said_and_also_holds_for_the_test() {
     assert!(data["warnings"][0].as_str().unwrap().contains("taken to be in ms"));
     assert_near(&data["mean_error"], 4.0, 1e-3);
 }
+
+#[test]
+fn a_group_survives_its_spelling_or_is_warned_of() {
+    let text = "model,latency_ms,batch_size\nLlama 3,5,1\nllama3.,６,2\nｌｌａｍａ 3,7,3\nlama 3,8,4\n";
+    let data = result(text, &[]).unwrap();
+    assert_eq!([&data["groups"][0]["rows"], &data["groups"][1]["rows"]], [3, 1]);
+    assert!(data["warnings"][1].as_str().unwrap().contains("`lama 3`"));
+}
+
+#[test]
+fn json_may_follow_a_comment_or_a_fence() {
+    let rows = "[\n{\"latency\": 0.5, \"decode_batch_size\": 20},\n{\"latency\": 0.5, \"decode_batch_size\": 20}\n]\n";
+    for text in [format!("// run 2\n{rows}"), format!("```json\n{rows}```\n")] {
+        let sheet = super::super::input::Sheet::read(text.as_bytes(), None).unwrap();
+        assert_eq!((sheet.rows, sheet.warnings.len()), (2, 0));
+    }
+}
