@@ -48,7 +48,8 @@ pub fn infer_graph_links(trace: &mut Trace) {
             let first = &trace[replay.ops[0]];
             let example = format!("the replay from {} at {}", short_name(&trace[first.name]), first.start);
             let code = match pairing {
-                Pairing::Launch(call) => {
+                Pairing::Launch(position) => {
+                    let call = launches[process][position];
                     replay
                         .ops
                         .iter()
@@ -148,7 +149,8 @@ fn realign(trace: &Trace, replays: &mut Vec<Replay>, indices: &[usize]) {
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Pairing {
-    Launch(CallId),
+    /// By its position among the launches that own no work.
+    Launch(usize),
     Ambiguous,
     /// It was launched before the recording began.
     NotRecorded,
@@ -202,9 +204,27 @@ fn pair(trace: &Trace, replays: &[Replay], launches: &[CallId]) -> Vec<Pairing> 
         };
         let earliest = allowed.start.max(free_from);
         free_from = earliest + 1;
-        if earliest == latest { Pairing::Launch(launches[latest]) } else { Pairing::Ambiguous }
+        if earliest == latest { Pairing::Launch(latest) } else { Pairing::Ambiguous }
     };
-    allowed.iter().zip(latest).map(pairing).collect()
+    let mut paired: Vec<Pairing> = allowed.iter().zip(latest).map(pairing).collect();
+    extend_runs(replays, &allowed, &mut paired);
+    paired
+}
+
+/// Replays with no room for a lost one between them had consecutive launches, so one sure link
+/// settles its whole run.
+fn extend_runs(replays: &[Replay], allowed: &[std::ops::Range<usize>], paired: &mut [Pairing]) {
+    let shortest = replays.iter().map(|replay| replay.span.length()).min().unwrap_or_default();
+    let is_tight = |later: usize| replays[later].span.start - replays[later - 1].span.end < shortest / 2;
+    let forwards = (1..replays.len()).filter(|&later| is_tight(later));
+    let backwards = forwards.clone().rev().map(|later| (later, later - 1));
+    for (sure, next) in forwards.map(|later| (later - 1, later)).chain(backwards) {
+        if let (Pairing::Launch(position), Pairing::Ambiguous) = (paired[sure], paired[next]) {
+            let position =
+                (position + next).checked_sub(sure).filter(|position| allowed[next].contains(position));
+            paired[next] = position.map_or(Pairing::Ambiguous, Pairing::Launch);
+        }
+    }
 }
 
 #[cfg(test)]

@@ -67,3 +67,15 @@ fn eager_kernels_between_replays_settle_which_was_lost() {
     }
     assert_eq!(launches(&script), [1, 1, 11, 12, 3, 3, 13]);
 }
+
+#[test]
+fn replays_back_to_back_follow_a_sure_one_but_not_past_room_for_a_lost_one() {
+    let mut script = Script::default();
+    for (index, start) in [0.0, 100.0, 110.0, 120.0, 130.0, 140.0].into_iter().enumerate() {
+        script.call("cudaGraphLaunch", start, 5.0, index as u64 + 1);
+    }
+    for start in [10.0, 213.0, 416.0, 900.0] {
+        replay(&mut script, 3, 0..2, start);
+    }
+    assert_eq!(launches(&script), [1, 1, 2, 2, 3, 3, 0, 0]);
+}
