@@ -20,7 +20,8 @@ fn ends(heat: &Heat) -> (f64, f64) {
     match (low, high) {
         _ if low > high => (0.0, 0.0),
         _ if low < 0.0 => (low.min(-high), high.max(-low)),
-        ends => ends,
+        // Or a spread of a few per cent would take every colour, and look like a finding.
+        _ => (low.min(0.75 * high), high),
     }
 }
 

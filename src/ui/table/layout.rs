@@ -64,7 +64,8 @@ fn length(cell: &Cell, column: &Column) -> usize {
     match cell {
         Cell::Empty => 0,
         Cell::Text(text) => text.chars().count(),
-        Cell::Name { short: text, .. } | Cell::Tag(text, _) => text.chars().count() + 2,
+        Cell::Name { short, .. } => short.chars().count() + 2,
+        Cell::Tag(text, _) => text.chars().count() + 4,
         Cell::Number(value) => column.unit.map_or(8, |unit| unit.format(*value).chars().count()),
         Cell::Spark(_) => 11,
     }
