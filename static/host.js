@@ -7,7 +7,7 @@
 /** @typedef {(piece: Piece | undefined, buffer: Uint8Array<ArrayBuffer>) => void} Send */
 
 /** Holds the largest piece that the unpacker makes. */
-const BUFFER_BYTES = (1 << 20) + (64 << 10);
+const BUFFER_BYTES = 1 << 20;
 /** The unpacker waits when this many buffers are unread. */
 const BUFFERS = 6;
 const PROGRESS_EVERY_MS = 80;

@@ -2,7 +2,7 @@
 
 use super::{Cause, Contributor, Path, Who};
 use crate::analysis::Run;
-use crate::analysis::classes::{Class, Classes};
+use crate::analysis::classes::Classes;
 use crate::analysis::names::{short_host_name, short_name};
 use crate::model::*;
 use crate::units::format::percent;
@@ -27,16 +27,6 @@ fn wording(cause: Cause) -> (&'static str, &'static str) {
         Cause::Memory => ("Copy-bound", "copies and fills"),
         Cause::Gap => ("Bound by gaps", "gaps between GPU operations"),
         Cause::Unknown => ("No verdict", "a wait on work that this file lacks"),
-    }
-}
-
-fn kernel_noun(class: Class) -> String {
-    match class {
-        Class::Gemm => "GEMM".to_owned(),
-        Class::Moe | Class::KvCache => format!("{} kernel", class.label()),
-        Class::Memory => "operation".to_owned(),
-        Class::Other => "kernel".to_owned(),
-        _ => format!("{} kernel", class.label().to_lowercase()),
     }
 }
 
@@ -75,7 +65,7 @@ impl Verdict {
                 format!("Mixed: {lead}, and {} is {}.", percent(share(second_time)), wording(second).1)
             }
             Some((top, Who::Op(name), Some(EventRef::Op(op)))) => {
-                let noun = kernel_noun(run.get::<Classes>().of(op));
+                let noun = run.get::<Classes>().of(op).noun();
                 format!(
                     "{title}: {lead}, and one {noun}, {}, is {} of it.",
                     short_name(&trace[name]),

@@ -1,17 +1,14 @@
-//! Gzip members and raw deflate streams, on miniz_oxide's core API.
+//! Gzip members and raw deflate streams.
+//!
+//! zlib-rs inflates, because in WebAssembly it copies matches with SIMD, and miniz_oxide does not.
 
 use std::io::{self, BufRead, Read};
 
-use miniz_oxide::inflate::TINFLStatus;
-use miniz_oxide::inflate::core::inflate_flags::{
-    TINFL_FLAG_HAS_MORE_INPUT, TINFL_FLAG_USING_NON_WRAPPING_OUTPUT_BUF,
-};
-use miniz_oxide::inflate::core::{DecompressorOxide, decompress};
+use zlib_rs::{Inflate, InflateFlush, Status};
 
 use super::{CHUNK_BYTES, Stream, cut_short, invalid, read_buffered};
 
-/// How far back deflate may refer.
-const WINDOW: usize = 32 << 10;
+const WINDOW_BITS: u8 = 15;
 const CUT: &str = "the compressed data ends early";
 
 enum State {
@@ -25,8 +22,7 @@ enum State {
 
 pub struct Inflater {
     input: Stream,
-    inflater: Box<DecompressorOxide>,
-    /// The last window of earlier output, then new output. A buffer that does not wrap is faster.
+    inflater: Inflate,
     output: Vec<u8>,
     handed_out: usize,
     filled: usize,
@@ -40,8 +36,8 @@ impl Inflater {
     pub fn gzip(input: Stream) -> Self {
         Self {
             input,
-            inflater: Box::default(),
-            output: vec![0; WINDOW + CHUNK_BYTES],
+            inflater: Inflate::new(false, WINDOW_BITS),
+            output: vec![0; CHUNK_BYTES],
             handed_out: 0,
             filled: 0,
             state: State::Header,
@@ -78,28 +74,24 @@ impl Inflater {
         if has_checksum {
             self.bytes::<2>()?;
         }
-        self.inflater.init();
+        self.inflater.reset(false);
         Ok(State::Body)
     }
 
     fn body(&mut self) -> io::Result<State> {
-        if self.filled == self.output.len() {
-            self.output.copy_within(self.filled - WINDOW.., 0);
-            (self.handed_out, self.filled) = (WINDOW, WINDOW);
-        }
         let input = self.input.fill_buf()?;
-        let at_end = input.is_empty();
-        let flags = TINFL_FLAG_HAS_MORE_INPUT | TINFL_FLAG_USING_NON_WRAPPING_OUTPUT_BUF;
-        let (status, read, written) =
-            decompress(&mut self.inflater, input, &mut self.output, self.filled, flags);
+        let (read_before, written_before) = (self.inflater.total_in(), self.inflater.total_out());
+        let status = self.inflater.decompress(input, &mut self.output, InflateFlush::NoFlush);
+        let read = (self.inflater.total_in() - read_before) as usize;
+        let written = (self.inflater.total_out() - written_before) as usize;
         self.input.consume(read);
-        self.checksum = super::crc::update(self.checksum, &self.output[self.filled..][..written]);
-        self.filled += written;
+        (self.handed_out, self.filled) = (0, written);
+        self.checksum = super::crc::update(self.checksum, &self.output[..written]);
         match status {
-            TINFLStatus::Done => Ok(State::Trailer),
-            TINFLStatus::NeedsMoreInput if at_end => Err(cut_short(CUT)),
-            TINFLStatus::NeedsMoreInput | TINFLStatus::HasMoreOutput => Ok(State::Body),
-            _ => Err(invalid("the compressed data is damaged")),
+            Ok(Status::StreamEnd) => Ok(State::Trailer),
+            Ok(_) if read + written == 0 => Err(cut_short(CUT)),
+            Ok(_) => Ok(State::Body),
+            Err(_) => Err(invalid("the compressed data is damaged")),
         }
     }
 
