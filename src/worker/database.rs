@@ -13,14 +13,29 @@ use web_sys::Blob;
 use crate::sqlite::Export;
 
 const VFS: &str = "browser-file";
-/// Each fetch is a round trip to the browser, so it takes many pages.
-const BLOCK_BYTES: usize = 2 << 20;
-const BLOCKS_KEPT: usize = 12;
+/// Each fetch is a round trip to the browser, so it grows while a table's pages follow one another.
+const FETCH_BYTES: std::ops::RangeInclusive<usize> = 64 << 10..=2 << 20;
+const BLOCKS_KEPT: usize = 8;
 
 struct PagedFile {
     file: Blob,
-    /// By number, the most recently used first.
+    /// Each with its offset, the latest first.
     blocks: Vec<(u64, Vec<u8>)>,
+}
+
+impl PagedFile {
+    fn fetch(&mut self, offset: u64) -> std::io::Result<()> {
+        let follows =
+            |(start, bytes): &&(u64, Vec<u8>)| (*start..start + 2 * bytes.len() as u64).contains(&offset);
+        let length = self.blocks.iter().take(2).find(follows).map_or(0, |(_, bytes)| bytes.len() * 2);
+        let mut bytes =
+            self.blocks.drain(self.blocks.len().min(BLOCKS_KEPT - 1)..).next().unwrap_or_default().1;
+        bytes.resize(length.clamp(*FETCH_BYTES.start(), *FETCH_BYTES.end()), 0);
+        let count = super::file::read_at(&self.file, offset, &mut bytes)?;
+        bytes.truncate(count);
+        self.blocks.insert(0, (offset, bytes));
+        Ok(())
+    }
 }
 
 fn read_only<T>() -> VfsResult<T> {
@@ -28,23 +43,18 @@ fn read_only<T>() -> VfsResult<T> {
 }
 
 impl VfsFile for PagedFile {
-    /// A page never crosses a block's edge, both sizes being powers of two.
     fn read(&mut self, buffer: &mut [u8], offset: u64) -> VfsResult<usize> {
-        let number = offset / BLOCK_BYTES as u64;
-        match self.blocks.iter().position(|block| block.0 == number) {
-            Some(rank) => self.blocks[..=rank].rotate_right(1),
-            None => {
-                let oldest = (self.blocks.len() == BLOCKS_KEPT).then(|| self.blocks.pop()).flatten();
-                let mut bytes = oldest.unwrap_or_default().1;
-                bytes.resize(BLOCK_BYTES, 0);
-                let count = super::file::read_at(&self.file, number * BLOCK_BYTES as u64, &mut bytes);
-                bytes.truncate(
-                    count.map_err(|error| VfsError::new(VfsErrorCode::IoRead, error.to_string().into()))?,
-                );
-                self.blocks.insert(0, (number, bytes));
-            }
+        let end = offset + buffer.len() as u64;
+        let held = self
+            .blocks
+            .iter()
+            .position(|(start, bytes)| *start <= offset && end <= start + bytes.len() as u64);
+        if held.is_none() {
+            self.fetch(offset)
+                .map_err(|error| VfsError::new(VfsErrorCode::IoRead, error.to_string().into()))?;
         }
-        let rest = self.blocks[0].1.get((offset % BLOCK_BYTES as u64) as usize..).unwrap_or_default();
+        let (start, bytes) = &self.blocks[held.unwrap_or(0)];
+        let rest = &bytes[(offset - start) as usize..];
         let count = rest.len().min(buffer.len());
         buffer[..count].copy_from_slice(&rest[..count]);
         Ok(count)
