@@ -56,7 +56,7 @@ pub fn recognise(name: &str, head: &[u8]) -> Format {
         ),
         [b'[', ..] if has("\"ph\"") => Format::Kineto,
         [b'[', ..] if has("\"timeline\"") => Format::Side(DocKind::LayerTimeline),
-        [b'[', ..] if has("\"latency\"") || has("\"latencies\"") => Format::Side(DocKind::Table),
+        [b'[', ..] if memmem::find(&head.to_ascii_lowercase(), b"\"latenc").is_some() => Format::Side(DocKind::Table),
         [] | [b'{' | b'[', ..] => Format::Kineto,
         start => recognise_other(start),
     }
