@@ -4,6 +4,7 @@ use super::{Change, Model};
 use crate::analysis::classes::{Class, Classes};
 use crate::analysis::dependencies::Place;
 use crate::analysis::intervals::Intervals;
+use crate::analysis::layers::Layers;
 use crate::analysis::names::{short_host_name, short_name};
 use crate::analysis::{Run, pattern};
 use crate::model::*;
@@ -19,6 +20,7 @@ pub enum Lever {
     Kernels,
     Class,
     Range,
+    Layer,
     Event,
     Host,
     Remove,
@@ -27,10 +29,11 @@ pub enum Lever {
 }
 
 impl Lever {
-    pub const ALL: [Self; 8] = [
+    pub const ALL: [Self; 9] = [
         Self::Kernels,
         Self::Class,
         Self::Range,
+        Self::Layer,
         Self::Event,
         Self::Host,
         Self::Remove,
@@ -44,6 +47,7 @@ impl Lever {
             Self::Kernels => "scale",
             Self::Class => "scale-class",
             Self::Range => "scale-range",
+            Self::Layer => "scale-layer",
             Self::Event => "scale-event",
             Self::Host => "scale-host",
             Self::Remove => "remove",
@@ -165,6 +169,7 @@ impl Wish {
             Lever::Kernels | Lever::Remove => named(short_name, "kernels"),
             Lever::Host | Lever::DropSync => named(short_host_name, "host events"),
             Lever::Range => format!("GPU work of {}", named(short_host_name, "ranges")),
+            Lever::Layer => format!("layer {}", self.subject),
             Lever::Class => match Class::parse(&self.subject) {
                 Ok(Class::Memory) => "copies and fills".to_owned(),
                 class => format!("{} kernels", class.map_or(self.subject.as_str(), |class| class.label())),
@@ -213,6 +218,11 @@ impl Wish {
             Lever::Class => {
                 let (class, classes) = (Class::parse(&self.subject)?, run.get::<Classes>());
                 Change::Ops(ops(&mut |op| classes.of(op) == class, "GPU operation's class")?, self.factor)
+            }
+            Lever::Layer => {
+                let layer = self.subject.trim().parse().map_err(|_| nothing("layer's number"))?;
+                let layers = run.get::<Layers>();
+                Change::Ops(ops(&mut |op| layers.layer_of(op) == Some(layer), "layer's number")?, self.factor)
             }
             Lever::Range => {
                 let mut is_inside = launched_in_ranges(trace, matcher()?);

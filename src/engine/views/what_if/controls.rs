@@ -33,7 +33,11 @@ fn slider(run: &Run, params: &Params, wish: &Wish) -> Control {
         unit: Unit::Factor,
         remove: (!own.is_empty()).then_some(without),
     };
-    Control::new(name, &format!("Time of {}", wish.label(&run.trace)), wish.factor, input)
+    // A label is short and plain, so a pattern stands by itself.
+    let is_pattern =
+        matches!(wish.lever, Lever::Kernels | Lever::Host | Lever::Range) && wish.exact_name().is_none();
+    let label = if is_pattern { wish.subject.clone() } else { wish.label(&run.trace) };
+    Control::new(name, &format!("Time of {label}"), wish.factor, input)
 }
 
 pub fn sliders(run: &Run, params: &Params, wishes: &[Wish]) -> Block {
@@ -65,5 +69,6 @@ pub fn editors(params: &Params) -> Block {
         let value = params.all(lever.option()).collect::<Vec<_>>().join("\n");
         Control::new(lever.option(), label, value, Input::Lines { placeholder: example.to_owned() })
     };
-    Block::Controls(fields.map(editor).into())
+    let column = |pair: &[Control]| Page::from(vec![Block::Controls(pair.to_vec())]);
+    Block::Beside(fields.map(editor).chunks(2).map(column).collect())
 }

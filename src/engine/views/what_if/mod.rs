@@ -24,6 +24,7 @@ const OPTIONS: &[Opt] = &[
     option(Lever::Kernels, "REGEX=FACTOR", "Multiply the duration of GPU operations whose name matches"),
     option(Lever::Class, "CLASS=FACTOR", "The same for a class, such as gemm, communication or memory"),
     option(Lever::Range, "REGEX=FACTOR", "The same for the operations launched in marked ranges that match"),
+    option(Lever::Layer, "N=FACTOR", "The same for one of the model's layers, counted from 0"),
     option(
         Lever::Event,
         "EVENT=FACTOR",
@@ -110,7 +111,10 @@ fn answer(context: &Context<'_>) -> Outcome<Answer> {
     let (run, window, recorded) = (context.run()?, context.window()?, context.path()?);
     let scenario = match scenario(context) {
         Err(failure @ Failure::Usage(_)) => {
-            let page = Page::from(vec![controls::editors(context.params)]);
+            let page = Page::from(vec![
+                Block::Note(failure.clone().into_message(), Tone::Bad),
+                controls::editors(context.params),
+            ]);
             return Ok(Answer { failure: Some(failure), ..Answer::new(context, page, Default::default) });
         }
         other => other?,
@@ -126,9 +130,11 @@ fn answer(context: &Context<'_>) -> Outcome<Answer> {
     let curves = gains::curves(context, &scenario, &sliders)?;
     page.push(Block::Beside(vec![curves, outcome.paths()]));
     page.push(outcome.caveat());
-    page.push(controls::editors(context.params));
     if !scenario.is_idle() {
         page.push(timelines(context));
+    }
+    page.push(controls::editors(context.params));
+    if !scenario.is_idle() {
         outcome.add_details(&mut page);
     }
     gains::add_opportunities(&mut page, run, &opportunities, prediction.before());

@@ -108,7 +108,9 @@ fn bad_changes_say_what_is_wrong_and_leave_the_fields() {
         let answer = ask(&mut engine, "what-if", &[(option, value)]).unwrap();
         let Some(Failure::Usage(message)) = answer.failure else { panic!("{option} {value} passed") };
         assert!(message.contains(expected), "{message}");
-        assert!(matches!(answer.page.blocks[..], [Block::Controls(_)]));
+        assert!(
+            matches!(answer.page.blocks[..], [Block::Note(ref note, _), Block::Beside(_)] if *note == message)
+        );
     }
 }
 
@@ -149,4 +151,13 @@ fn opportunities_quote_what_their_own_option_predicts() {
         hidden["own_ns"].as_i64() > Some(1_000_000) && hidden["gain_free_ns"].as_i64() < Some(10_000),
         "{hidden}"
     );
+}
+
+#[test]
+fn a_free_layer_gains_its_share_of_a_step() {
+    let mut engine = decode();
+    let gain =
+        after(&mut engine, &[("step", "3")]) - after(&mut engine, &[("step", "3"), ("scale-layer", "5=0")]);
+    // The sample's layers have 205.3 microseconds of kernels on their longer branch, within 3%.
+    assert!((gain / 205_300.0 - 1.0).abs() < 0.03, "{gain}");
 }
