@@ -1,6 +1,7 @@
 //! The critical path: segments that tile a window, each with its cause.
 
 mod contributors;
+mod unrecorded;
 mod verdict;
 mod walk;
 
@@ -10,6 +11,7 @@ use std::rc::Rc;
 use serde::{Deserialize, Serialize};
 
 pub use contributors::{Contributor, Who, contributors};
+pub use unrecorded::RoughlyBusy;
 pub use verdict::Verdict;
 pub use walk::{Recorded, Timing};
 

@@ -2,17 +2,15 @@
 
 use std::rc::Rc;
 
+use super::unrecorded::{FAR_BEYOND_USUAL, RoughlyBusy};
 use super::{Cause, Owner, Path};
 use crate::analysis::classes::{Class, Classes};
 use crate::analysis::dependencies::{Dependencies, Edge, EdgeKind, Place, Point};
-use crate::analysis::intervals::{self, Intervals};
+use crate::analysis::intervals::Intervals;
 use crate::analysis::links::Links;
 use crate::analysis::window::Anchor;
 use crate::analysis::{Derived, Run};
 use crate::model::*;
-
-/// A delay with this much time in which the device runs nothing is a wait on work that the file lacks.
-const FAR_BEYOND_USUAL: Nanos = Nanos::millis(1);
 
 /// When each point is reached, and why then: as recorded, or as predicted.
 pub trait Timing {
@@ -61,16 +59,6 @@ impl Derived for LostReplays {
             }
         }
         Self(spans)
-    }
-}
-
-/// When each device was at work, with the usual gaps between operations closed. Far smaller than the exact set.
-struct RoughlyBusy(IdVec<DeviceId, Intervals>);
-
-impl Derived for RoughlyBusy {
-    fn derive(run: &Run) -> Self {
-        const USUAL_GAP: Nanos = Nanos::micros(10);
-        Self(intervals::by_device(&run.trace, USUAL_GAP))
     }
 }
 
@@ -156,18 +144,6 @@ impl Walk<'_> {
         self.give(start, cause, Owner::Op(op), inferred);
     }
 
-    /// Whether `device`, or else every device, ran nothing for most of a long recorded `delay`.
-    fn is_unrecorded(&self, delay: Span, device: Option<DeviceId>) -> bool {
-        let is_idle = |busy: &Intervals| {
-            delay.length() - busy.total_within(delay) > FAR_BEYOND_USUAL.max(delay.length() / 2)
-        };
-        delay.length() > FAR_BEYOND_USUAL
-            && match device {
-                Some(device) => is_idle(&self.busy.0[device]),
-                None => self.busy.0.iter().all(is_idle),
-            }
-    }
-
     fn along(&mut self, edge: Edge, to: Point, Span { start, end }: Span) {
         let (trace, points) = (self.trace, &self.dependencies.points);
         // A prediction may keep only part of the recorded delay.
@@ -177,7 +153,8 @@ impl Walk<'_> {
         match (points.place(edge.from), points.place(to)) {
             (_, Place::OpEnd(op)) | (Place::OpStart(op), _) => self.give_to_op(start, op, edge.inferred),
             (Place::OpEnd(_), Place::OpStart(op)) => {
-                let cause = or_unknown(Cause::Gap, self.is_unrecorded(recorded, Some(trace.device_of(op))));
+                let cause =
+                    or_unknown(Cause::Gap, self.busy.is_unrecorded(recorded, Some(trace.device_of(op))));
                 self.give(start, cause, Owner::Before(op), edge.inferred);
             }
             (Place::Host(..), Place::OpStart(op)) => {
@@ -188,7 +165,7 @@ impl Walk<'_> {
                 let returned = call.map_or(recorded.start, |call| {
                     trace.call_event(call).end.clamp(recorded.start, recorded.end)
                 });
-                if self.is_unrecorded(Span::new(returned, recorded.end), Some(trace.device_of(op))) {
+                if self.busy.is_unrecorded(Span::new(returned, recorded.end), Some(trace.device_of(op))) {
                     self.give(
                         start + (returned - recorded.start),
                         Cause::Unknown,
@@ -200,14 +177,16 @@ impl Walk<'_> {
             }
             (Place::OpEnd(op), Place::Host(thread, _)) => {
                 let waits = points.blocking_call(to) != Some(CallKind::Free);
-                let cause =
-                    or_unknown(Cause::Host, waits && self.is_unrecorded(recorded, Some(trace.device_of(op))));
+                let cause = or_unknown(
+                    Cause::Host,
+                    waits && self.busy.is_unrecorded(recorded, Some(trace.device_of(op))),
+                );
                 self.give(start, cause, Owner::Thread(thread), edge.inferred);
             }
             (Place::Host(..), Place::Host(thread, _)) => {
                 let waits =
                     edge.kind == EdgeKind::Blocked && points.blocking_call(to) != Some(CallKind::Free);
-                let unrecorded = waits && !trace.ops.is_empty() && self.is_unrecorded(recorded, None);
+                let unrecorded = waits && !trace.ops.is_empty() && self.busy.is_unrecorded(recorded, None);
                 let lost = self.lost.0[trace[thread].process].within(recorded).reduce(Span::hull);
                 if let Some(lost) = lost {
                     let shift = start - recorded.start;

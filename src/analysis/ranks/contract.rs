@@ -11,14 +11,12 @@ use super::skeleton::{Activity, JointId, Piece, Skeleton};
 use crate::analysis::Run;
 use crate::analysis::classes::{Class, Classes};
 use crate::analysis::dependencies::{Dependencies, Edge, EdgeKind, Place, Point};
-use crate::analysis::intervals::Busy;
 use crate::analysis::path::Cause;
+use crate::analysis::path::RoughlyBusy;
 use crate::model::*;
 
 /// A bone names this many host events, and gives the time of the rest to none.
 const HOST_NAMES: usize = 8;
-/// A delay with this much time in which the device runs nothing is a wait on work that the file lacks.
-const FAR_BEYOND_USUAL: Nanos = Nanos::millis(1);
 
 #[derive(Clone, Copy, Default)]
 struct State {
@@ -75,7 +73,7 @@ pub struct Contraction<'a> {
     trace: &'a Trace,
     dependencies: Rc<Dependencies>,
     classes: Rc<Classes>,
-    busy: Rc<Busy>,
+    busy: Rc<RoughlyBusy>,
     /// Cleared after each rank.
     states: IdVec<Point, State>,
     /// Nothing before this counts.
@@ -239,9 +237,7 @@ impl<'a> Contraction<'a> {
     }
 
     fn is_unrecorded(&self, delay: Span, device: DeviceId) -> bool {
-        delay.length() > FAR_BEYOND_USUAL
-            && delay.length() - self.busy.0[device].total_within(delay)
-                > FAR_BEYOND_USUAL.max(delay.length() / 2)
+        self.busy.is_unrecorded(delay, Some(device))
     }
 
     fn doing(&self, op: OpId) -> Doing {
