@@ -12,32 +12,34 @@ mod units;
 #[allow(dead_code)]
 mod protocol;
 
+// The command and the worker each use only part of these. The tests reach all of both, so it is
+// their build that finds unused code.
 #[cfg(feature = "engine")]
-#[cfg_attr(target_arch = "wasm32", allow(dead_code))]
+#[cfg_attr(not(test), allow(dead_code, unused_imports))]
 mod model;
 
 #[cfg(feature = "engine")]
-#[cfg_attr(target_arch = "wasm32", allow(dead_code))]
+#[cfg_attr(not(test), allow(dead_code, unused_imports))]
 mod import;
 
 #[cfg(feature = "engine")]
-#[cfg_attr(target_arch = "wasm32", allow(dead_code))]
+#[cfg_attr(not(test), allow(dead_code, unused_imports))]
 mod analysis;
 
 #[cfg(feature = "engine")]
-#[cfg_attr(target_arch = "wasm32", allow(dead_code))]
+#[cfg_attr(not(test), allow(dead_code, unused_imports))]
 mod timeline;
 
 #[cfg(feature = "engine")]
-#[cfg_attr(target_arch = "wasm32", allow(dead_code))]
+#[cfg_attr(not(test), allow(dead_code, unused_imports))]
 mod export;
 
 #[cfg(feature = "engine")]
-#[cfg_attr(target_arch = "wasm32", allow(dead_code))]
+#[cfg_attr(not(test), allow(dead_code, unused_imports))]
 mod simulator;
 
 #[cfg(feature = "engine")]
-#[cfg_attr(target_arch = "wasm32", allow(dead_code))]
+#[cfg_attr(not(test), allow(dead_code, unused_imports))]
 mod engine;
 
 #[cfg(all(feature = "cli", not(target_arch = "wasm32")))]
@@ -51,7 +53,7 @@ pub use cli::run as run_command_line;
 mod testing;
 
 #[cfg(any(feature = "engine", feature = "sqlite"))]
-#[cfg_attr(target_arch = "wasm32", allow(dead_code))]
+#[cfg_attr(not(test), allow(dead_code, unused_imports))]
 mod sqlite;
 
 #[cfg(all(any(feature = "engine", feature = "sqlite"), target_arch = "wasm32"))]

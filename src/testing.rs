@@ -15,7 +15,7 @@ pub fn corpus(name: &str) -> Option<PathBuf> {
     if !path.exists() {
         let test = std::thread::current().name().unwrap_or_default().to_owned();
         // Not `eprintln!`, which the test runner would swallow.
-        writeln!(std::io::stderr(), "skipped {test}: ../shared/corpus/{name} is not there").unwrap();
+        let _ = writeln!(std::io::stderr(), "skipped {test}: ../shared/corpus/{name} is not there");
         return None;
     }
     Some(path)

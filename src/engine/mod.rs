@@ -9,6 +9,7 @@ mod timeline;
 mod view;
 pub mod views;
 
+use std::any::{Any, TypeId};
 use std::cell::RefCell;
 use std::rc::Rc;
 
@@ -25,6 +26,11 @@ use crate::protocol::*;
 /// How many answered pages are kept, so that scrolling a table does not work its view out again.
 const PAGES_KEPT: usize = 4;
 
+/// A document, a view, and the parameters that it reads.
+type Question = (DocId, String, Params);
+/// A value, after the document and the parameters that it was made for.
+type Kept = ((DocId, Params), Rc<dyn Any>);
+
 #[derive(Default)]
 pub struct Engine {
     /// The documents held here.
@@ -33,9 +39,9 @@ pub struct Engine {
     roster: Vec<DocInfo>,
     rules: Vec<String>,
     extracts: extract::Cache,
-    pages: RefCell<Vec<((DocId, String, Params), Rc<Page>)>>,
+    pages: RefCell<Vec<(Question, Rc<Page>)>>,
     /// Whatever views keep between questions, by type.
-    kept: RefCell<Map<std::any::TypeId, ((DocId, Params), Rc<dyn std::any::Any>)>>,
+    kept: RefCell<Map<TypeId, Kept>>,
 }
 
 impl Engine {
@@ -153,5 +159,35 @@ impl Engine {
         let mut params = Params::default();
         self.rules.iter().for_each(|rule| params.add(key::RULE, rule));
         params
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::simulator::sample;
+    use crate::testing;
+
+    #[test]
+    fn documents_in_two_workers_compare_as_they_do_in_one() {
+        let files = sample("compare").unwrap();
+        let mut together = testing::engine(files.clone());
+        let mut workers = [Engine::default(), Engine::default()];
+        for (index, (name, bytes)) in files.into_iter().enumerate() {
+            workers[index].open(DocId(index as u32), testing::load(&name, bytes).remove(0).unwrap());
+            workers[index].set_roster(together.roster().to_vec());
+        }
+        let question = Request::View { view: "compare".to_owned(), params: Params::default() };
+        let mut reply = workers[0].ask(DocId(0), question.clone());
+        assert!(matches!(reply, Reply::Needs(_)));
+        while let Reply::Needs(needs) = reply {
+            for need in needs {
+                let made = workers[1].extract(&need).map_err(Failure::into_message);
+                workers[0].supply(need, made);
+            }
+            reply = workers[0].ask(DocId(0), question.clone());
+        }
+        assert!(matches!(reply, Reply::Page(_)));
+        assert!(reply == together.ask(DocId(0), question));
     }
 }

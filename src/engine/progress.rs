@@ -2,12 +2,14 @@
 
 use std::cell::Cell;
 
+type Listener = fn(what: &str, fraction: f64);
+
 thread_local! {
-    static LISTENER: Cell<Option<fn(&str, f64)>> = const { Cell::new(None) };
+    static LISTENER: Cell<Option<Listener>> = const { Cell::new(None) };
 }
 
 #[cfg(target_arch = "wasm32")]
-pub fn listen(listener: fn(&str, f64)) {
+pub fn listen(listener: Listener) {
     LISTENER.set(Some(listener));
 }
 

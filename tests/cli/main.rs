@@ -24,12 +24,11 @@ fn corpus(name: &str) -> Option<PathBuf> {
     let path = root().join("../shared/corpus").join(name);
     if !path.exists() {
         // Not `eprintln!`, which the test runner would swallow.
-        writeln!(
+        let _ = writeln!(
             std::io::stderr(),
             "skipped {}: no ../shared/corpus",
             std::thread::current().name().unwrap()
-        )
-        .unwrap();
+        );
     }
     path.exists().then_some(path)
 }

@@ -42,7 +42,9 @@ fn a_replay_under_way_when_recording_began_stays_unlinked() {
 #[test]
 fn two_replays_for_three_queued_launches_are_ambiguous() {
     let mut script = Script::default();
-    (0..3).for_each(|index| drop(script.call("cudaGraphLaunch", 10.0 * index as f64, 5.0, index + 1)));
+    for index in 0..3 {
+        script.call("cudaGraphLaunch", 10.0 * index as f64, 5.0, index + 1);
+    }
     replay(&mut script, 3, 0..2, 100.0);
     replay(&mut script, 3, 0..2, 400.0);
     assert_eq!(launches(&script), [0; 4]);

@@ -18,7 +18,7 @@ pub fn digits(text: &[u8]) -> (u64, usize) {
         let word = word << (64 - 8 * count);
         let pairs = (word.wrapping_mul(10) + (word >> 8)) & 0x00FF_00FF_00FF_00FF;
         let fours = (pairs.wrapping_mul(100) + (pairs >> 16)) & 0x0000_FFFF_0000_FFFF;
-        value = value * POWERS[count] + (fours.wrapping_mul(10_000) + (fours >> 32) & 0xFFFF_FFFF);
+        value = value * POWERS[count] + ((fours.wrapping_mul(10_000) + (fours >> 32)) & 0xFFFF_FFFF);
         length += count;
         if count < 8 {
             return (value, length);

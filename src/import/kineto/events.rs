@@ -78,6 +78,9 @@ const KEY_NAMES: [&str; 12] = [
     "Device Id",
 ];
 
+/// The source and the target of a flow, as far as they have been seen.
+type FlowEnds = [Option<(ThreadId, Nanos)>; 2];
+
 /// A `B` event that awaits its `E`.
 struct Begun {
     event: Event,
@@ -93,7 +96,7 @@ pub struct EventSink {
     /// For each shape, where each [`Key`] is among its values.
     key_positions: Vec<Option<[Option<u32>; KEY_NAMES.len()]>>,
     begun: Map<(Label, Label), Vec<Begun>>,
-    flow_ends: Map<(ProcessId, Label), [Option<(ThreadId, Nanos)>; 2]>,
+    flow_ends: Map<(ProcessId, Label), FlowEnds>,
     counters: Map<String, usize>,
     first_time: Option<Nanos>,
     seen: usize,

@@ -11,7 +11,9 @@ const KERNELS: usize = 3000;
 
 fn text() -> String {
     let mut script = Script::default();
-    (0..KERNELS).for_each(|index| drop(script.kernel("gemm é", 7, index as f64 * 3.0, 1.5, index as u64)));
+    for index in 0..KERNELS {
+        script.kernel("gemm é", 7, index as f64 * 3.0, 1.5, index as u64);
+    }
     script.json().replace("},{", "},\n{")
 }
 

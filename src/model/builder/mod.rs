@@ -51,16 +51,11 @@ pub struct TraceBuilder {
 const NEVER: Nanos = Nanos::MAX;
 
 impl TraceBuilder {
-    /// Any host event but an API call.
+    /// Any host event but an API call. One that ends at `Nanos::MAX` runs to the end of the trace.
     #[inline]
     pub fn add_host(&mut self, thread: ThreadId, kind: HostKind, span: Span, name: Sym, args: Args) {
         debug_assert_ne!(kind, HostKind::Call);
         self.trace.host.push(HostEvent::new(thread, kind, span, name, args));
-    }
-
-    /// A host event that began and never ended. It will run to the end of the trace.
-    pub fn add_unfinished(&mut self, thread: ThreadId, kind: HostKind, start: Nanos, name: Sym, args: Args) {
-        self.add_host(thread, kind, Span::new(start, NEVER), name, args);
     }
 
     #[inline]

@@ -41,14 +41,16 @@ pub enum Drop {
     Sample(String),
 }
 
+/// A file's position in the drop, its worker, and its documents.
+type ReadFile = (usize, Rc<Link>, Vec<DocInfo>);
+
 #[derive(Default)]
 pub struct Loading {
     links: RefCell<Vec<Rc<Link>>>,
     cancelled: Cell<bool>,
     /// For each file, its size and how much of it has been read.
     read: RefCell<Vec<(f64, f64)>>,
-    /// For each batch, its worker and what came of its files.
-    done: RefCell<Vec<(usize, Rc<Link>, Vec<DocInfo>)>>,
+    done: RefCell<Vec<ReadFile>>,
     saved_view: RefCell<Option<String>>,
 }
 
