@@ -1,5 +1,7 @@
 //! Work that passes between host threads, as from the main thread to autograd's and back.
 
+use std::collections::BTreeMap;
+
 use crate::analysis::intervals::Intervals;
 use crate::analysis::links::Links;
 use crate::model::*;
@@ -55,12 +57,77 @@ pub fn find(trace: &Trace, links: &Links) -> Vec<Handoff> {
     threads.extend(trace.flows.iter().flat_map(|flow| [flow.from.0, flow.to.0]));
     threads.sort_unstable();
     threads.dedup();
+    let mut handoffs = through_waiters(trace, &threads);
     if threads.len() < 2 {
-        return Vec::new();
+        return handoffs;
     }
     let mut all: Vec<Burst> = threads.into_iter().flat_map(|thread| bursts(trace, thread)).collect();
     all.sort_by_key(|burst| burst.span.end);
-    all.iter().filter_map(|resumed| handoff_to(trace, &all, resumed)).collect()
+    handoffs.extend(all.iter().filter_map(|resumed| handoff_to(trace, &all, resumed)));
+    handoffs
+}
+
+/// A waiter launches nothing, and blocks on the GPU for a thread that does, as vLLM's output thread
+/// does. The launching thread sleeps on a lock meanwhile, which is a wait for the GPU and not work.
+fn through_waiters(trace: &Trace, launchers: &[ThreadId]) -> Vec<Handoff> {
+    let mut waits: BTreeMap<ThreadId, Vec<Nanos>> = BTreeMap::new();
+    for call in trace.calls.iter().filter(|call| call.kind.is_sync()).map(|call| &trace[call.event]) {
+        if call.span().length() > SHORTEST_PAUSE && launchers.binary_search(&call.thread()).is_err() {
+            waits.entry(call.thread()).or_default().push(call.end);
+        }
+    }
+    if waits.is_empty() {
+        return Vec::new();
+    }
+    let mut by_process: Map<ProcessId, Vec<Vec<Burst>>> = Map::default();
+    for &thread in launchers {
+        by_process.entry(trace[thread].process).or_default().push(bursts(trace, thread));
+    }
+    let mut handoffs = Vec::new();
+    for (waiter, returns) in waits {
+        let launchers = by_process.get(&trace[waiter].process).into_iter().flatten().take(LOOKBACK);
+        for &returned in &returns {
+            handoffs.extend(launchers.clone().filter_map(|other| woken_by(trace, other, waiter, returned)));
+        }
+        for resumed in &bursts(trace, waiter) {
+            let asked = launchers.clone().filter_map(|other| asked_by(other, resumed));
+            handoffs.extend(asked.max_by_key(|handoff| handoff.stopped));
+        }
+    }
+    handoffs
+}
+
+/// A launching thread whose long pause ends soon after a waiter's call has returned.
+fn woken_by(trace: &Trace, launcher: &[Burst], waiter: ThreadId, returned: Nanos) -> Option<Handoff> {
+    let resumed = launcher.get(launcher.partition_point(|burst| burst.span.start <= returned))?;
+    let (to, pause) = (resumed.thread, Span::new(resumed.paused_since, resumed.span.start));
+    let asleep_since = last_begun(trace, to, returned).map_or(pause.start, |start| start.max(pause.start));
+    let slept = returned - asleep_since;
+    let was_waiting = (pause.end - returned) * 4 < slept && slept * 2 > pause.length();
+    // What follows the return, such as scheduling the next step, is the thread's own work.
+    was_waiting.then(|| Handoff {
+        from: waiter,
+        stopped: returned,
+        to,
+        idle: Span::new(asleep_since, returned + Nanos(1)),
+        recorded: false,
+    })
+}
+
+/// A waiter that paused while a launching thread worked was given its next wait by that thread.
+fn asked_by(launcher: &[Burst], resumed: &Burst) -> Option<Handoff> {
+    let idle = Span::new(resumed.paused_since, resumed.span.start);
+    let begun = &launcher[..launcher.partition_point(|burst| burst.span.start < idle.end)];
+    let other = begun.last().filter(|other| other.span.end > idle.start)?;
+    // A point inside a burst could cut a blocking call in two.
+    let stopped = if other.span.end < idle.end { other.span.end } else { other.span.start };
+    Some(Handoff { from: other.thread, stopped, to: resumed.thread, idle, recorded: false })
+}
+
+/// The start of a thread's last event of any kind to begin by `time`.
+fn last_begun(trace: &Trace, thread: ThreadId, time: Nanos) -> Option<Nanos> {
+    let event = &trace[HostId::at(trace.first_after(thread, time).checked_sub(1)?)];
+    (event.thread() == thread).then_some(event.start)
 }
 
 fn handoff_to(trace: &Trace, by_end: &[Burst], resumed: &Burst) -> Option<Handoff> {
@@ -83,9 +150,8 @@ fn handoff_to(trace: &Trace, by_end: &[Burst], resumed: &Burst) -> Option<Handof
         flows.any(|flow| flow.to.0 == to && flow.from.0 == other.thread && flow.from.1 >= pause.start);
 
     // Python frames may show that the thread was busy for part of the pause.
-    let last_begun = trace.first_after(to, stopped).checked_sub(1).map(|at| &trace[HostId::at(at)]);
-    let last_begun = last_begun.filter(|event| event.thread() == to).map_or(pause.start, |event| event.start);
-    let idle = Span::new(last_begun.max(pause.start), pause.end);
+    let idle_since = last_begun(trace, to, stopped).map_or(pause.start, |start| start.max(pause.start));
+    let idle = Span::new(idle_since, pause.end);
     let mostly_waiting = pause.end - stopped < stopped - idle.start && idle.length() * 2 > pause.length();
     (recorded || mostly_waiting).then_some(Handoff { from: other.thread, stopped, to, idle, recorded })
 }

@@ -288,3 +288,20 @@ fn a_name_survives_being_a_pattern() {
     assert_eq!(wish.exact_name().as_deref(), Some(name));
     assert_eq!(Wish { subject: "^a.*$".to_owned(), ..wish }.exact_name(), None);
 }
+
+/// Each step launches a kernel and sleeps until a second thread has seen it end, so the host's
+/// time between steps stays and all that the kernels save is gained.
+#[test]
+fn a_thread_that_sleeps_while_another_waits_for_the_gpu_is_not_at_work() {
+    let mut script = Script::default();
+    for step in 0..3 {
+        let (start, id) = (1_100.0 * step as f64, step + 1);
+        script.call("cudaLaunchKernel", start, 5.0, id).kernel("gemm", 7, start + 10.0, 1_000.0, id);
+        let args = serde_json::json!({ "correlation": id + 10 });
+        script.event("cuda_runtime", "cudaEventSynchronize", (100, 101), (start + 20.0, 993.0), args);
+    }
+    let run = script.run();
+    assert_eq!(after_micros(&run, &[]), 3_210.0);
+    assert_eq!(after_micros(&run, &[("scale", "gemm=0.5")]), 3_210.0 - 3.0 * 500.0);
+    assert_eq!(after_micros(&run, &[("scale", "gemm=2")]), 3_210.0 + 3.0 * 1_000.0);
+}
