@@ -9,6 +9,8 @@ const TWICE_AS_FAST: f64 = 0.5;
 
 #[derive(Clone, Debug)]
 pub enum Fix {
+    /// All the path's host time is the finding's, and goes.
+    NoHost,
     /// The finding's host time goes. `kept` is host time on the path that this fix leaves alone.
     NoHostTime {
         kept: Nanos,
@@ -28,7 +30,7 @@ impl Fix {
     /// Completes "2 ms shorter …".
     pub fn assumption(&self) -> &'static str {
         match self {
-            Self::NoHostTime { .. } => "without this host time",
+            Self::NoHost | Self::NoHostTime { .. } => "without this host time",
             Self::NoSyncs(_) => "if the host did not wait",
             Self::FreeCommunication => "if communication took no time",
             Self::FasterKernel(_) => "if it ran twice as fast",
@@ -42,7 +44,7 @@ impl Fix {
     /// The same as a user would ask for it, where one option can say it.
     pub fn wish(&self) -> Option<Wish> {
         match self {
-            Self::NoHostTime { .. } => Some(Wish::no_host()),
+            Self::NoHost => Some(Wish::no_host()),
             Self::FreeCommunication => Some(Wish::class(Class::Communication, 0.0)),
             Self::FasterKernel(name) => Some(Wish::kernel(name, TWICE_AS_FAST)),
             Self::FasterClass(class) => Some(Wish::class(*class, TWICE_AS_FAST)),
@@ -55,6 +57,7 @@ impl Fix {
         let change = match self {
             Self::Unknowable => return None,
             Self::AsUsual => return Some(on_path),
+            Self::NoHostTime { .. } => Change::NoHost,
             Self::NoSyncs(calls) => Change::DropSyncs(calls.clone()),
             Self::FasterKernel(name) => {
                 let name = run.trace.strings.find(name.as_bytes())?;

@@ -104,7 +104,7 @@ fn overhead(subject: &Subject<'_>, [launching, stalled]: &[HostTime; 2]) -> Opti
         advice,
         on_path,
         evidence: Evidence::Stretch(launching.longest().unwrap_or(subject.path.window), None),
-        fix: Fix::NoHostTime { kept: stalled.total },
+        fix: if stalled.pieces.is_empty() { Fix::NoHost } else { Fix::NoHostTime { kept: stalled.total } },
     })
 }
 

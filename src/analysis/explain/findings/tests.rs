@@ -1,6 +1,7 @@
 use serde_json::json;
 
 use super::*;
+use crate::analysis::what_if::Model;
 use crate::testing::{Script, corpus, open};
 
 fn of(run: &Run) -> Vec<(Finding, Option<Nanos>)> {
@@ -89,6 +90,23 @@ fn slow_launching_wants_graphs_but_a_long_stall_does_not() {
     };
     assert_eq!(kinds(&with_pause(50.0)), [Kind::HostOverhead]);
     assert_eq!(kinds(&with_pause(9_000.0)), [Kind::HostStalls]);
+}
+
+#[test]
+fn a_finding_links_only_to_a_change_that_gains_what_it_quotes() {
+    for (stall, links) in [(0.0, 1), (9_000.0, 0)] {
+        let mut program =
+            Program::repeating(100, |program| program.kernel("gemm", 6.0).work("cpu_op", "prepare", 100.0));
+        program.work("cpu_op", "load", stall).kernel("gemm", 6.0);
+        let run = program.script.run();
+        let model = Model::of(&run, &Window::whole(&run));
+        let linked: Vec<_> =
+            of(&run).into_iter().filter_map(|(finding, gain)| Some((finding.fix.wish()?, gain))).collect();
+        assert_eq!(linked.len(), links);
+        for (wish, gain) in linked {
+            assert_eq!(gain, Some(model.gain(&run, &[wish.change(&run, &model).unwrap()])));
+        }
+    }
 }
 
 type Fault = fn(&mut Program) -> &mut Program;
