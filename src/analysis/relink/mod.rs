@@ -5,6 +5,8 @@
 //! earliest launch that it can have, and again with the latest, bounds the truth from both sides:
 //! only where the two agree is the link made.
 
+mod nameless;
+
 use super::names::short_name;
 use crate::model::*;
 
@@ -13,16 +15,18 @@ const CLOCK_TOLERANCE: Nanos = Nanos::micros(20);
 /// A blocking call that returns promptly after a replay's end was waiting for it.
 const PROMPTLY: Nanos = Nanos::micros(100);
 
+/// Stream order says that a launch came after the first of these calls and before the second.
+type Between = (Option<CallId>, Option<CallId>);
+
 struct Replay {
     ops: Vec<OpId>,
     span: Span,
-    /// Stream order says that its launch came after the first of these calls and before the second.
-    between: (Option<CallId>, Option<CallId>),
+    between: Between,
 }
 
 pub fn infer_graph_links(trace: &mut Trace) {
     let mut orphans: IdVec<ProcessId, Vec<OpId>> = vec![Vec::new(); trace.processes.len()].into();
-    for (id, op) in trace.ops.entries().filter(|(_, op)| op.uncorrelated && op.node.is_some()) {
+    for (id, op) in trace.ops.entries().filter(|(_, op)| op.uncorrelated) {
         orphans[trace[op.stream].process].push(id);
     }
     if orphans.iter().all(Vec::is_empty) {
@@ -42,8 +46,13 @@ pub fn infer_graph_links(trace: &mut Trace) {
     }
     let neighbours = eager_neighbours(trace);
     for (process, ops) in orphans.entries().filter(|(process, _)| !launches[*process].is_empty()) {
-        let replays = gather(trace, ops, &neighbours);
-        let paired = pair(trace, &replays, &launches[process]);
+        let (replays, paired) = if ops.iter().any(|&op| trace[op].node.is_some()) {
+            let replays = gather(trace, ops, &neighbours);
+            let paired = pair(trace, &replays, &launches[process]);
+            (replays, paired)
+        } else {
+            nameless::gather_and_pair(trace, ops, &neighbours, &launches[process]).into_iter().unzip()
+        };
         for (replay, pairing) in replays.iter().zip(paired) {
             let first = &trace[replay.ops[0]];
             let example = format!("the replay from {} at {}", short_name(&trace[first.name]), first.start);
@@ -65,7 +74,7 @@ pub fn infer_graph_links(trace: &mut Trace) {
 }
 
 /// For each operation, the launches of the nearest linked operations before and after it on its stream.
-fn eager_neighbours(trace: &Trace) -> IdVec<OpId, (Option<CallId>, Option<CallId>)> {
+fn eager_neighbours(trace: &Trace) -> IdVec<OpId, Between> {
     let mut neighbours: IdVec<OpId, _> = vec![(None, None); trace.ops.len()].into();
     let mut nearest: IdVec<StreamId, Option<CallId>> = vec![None; trace.streams.len()].into();
     // A replay's nodes run on streams of the driver's choosing, which other replays may share.
@@ -83,11 +92,7 @@ fn eager_neighbours(trace: &Trace) -> IdVec<OpId, (Option<CallId>, Option<CallId
 }
 
 /// Replays of one graph never overlap, and run each node once: a node seen again starts the next.
-fn gather(
-    trace: &Trace,
-    ops: &[OpId],
-    neighbours: &IdVec<OpId, (Option<CallId>, Option<CallId>)>,
-) -> Vec<Replay> {
+fn gather(trace: &Trace, ops: &[OpId], neighbours: &IdVec<OpId, Between>) -> Vec<Replay> {
     let mut replays: Vec<Replay> = Vec::new();
     let mut current: Map<(DeviceId, u64), usize> = Map::default();
     let mut last_replay_of: Map<(NodeId, Sym), usize> = Map::default();

@@ -81,3 +81,17 @@ fn replays_back_to_back_follow_a_sure_one_but_not_past_room_for_a_lost_one() {
     }
     assert_eq!(launches(&script), [1, 1, 2, 2, 3, 3, 0, 0]);
 }
+
+#[test]
+fn nodes_with_no_ids_go_by_eager_work_and_repetition() {
+    let mut script = Script::default();
+    script.call("cudaGraphLaunch", 0.0, 5.0, 1).call("cudaLaunchKernel", 10.0, 5.0, 2);
+    script.call("cudaGraphLaunch", 20.0, 5.0, 3).call("cudaGraphLaunch", 30.0, 5.0, 4);
+    let ran = [("a", 0), ("b", 0), ("c", 0), ("eager", 2), ("a", 0), ("d", 0), ("a", 0), ("d", 0)];
+    for (place, (name, correlation)) in ran.into_iter().enumerate() {
+        script.kernel(name, 7, 100.0 + 50.0 * place as f64, 40.0, correlation);
+    }
+    assert_eq!(launches(&script), [1, 1, 1, 2, 3, 3, 4, 4]);
+    script.kernel("a", 7, 500.0, 40.0, 0);
+    assert_eq!(launches(&script), [1, 1, 1, 2, 0, 0, 0, 0, 0]);
+}
