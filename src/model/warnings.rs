@@ -32,6 +32,18 @@ pub enum WarningCode {
     ClockSkew,
 }
 
+impl WarningCode {
+    /// The broader warning that this is a case of, which is the `code` that scripts test for.
+    pub fn family(self) -> Self {
+        match self {
+            Self::Damaged => Self::Truncated,
+            Self::PartialReplay => Self::MissingKernels,
+            Self::FalseDuration | Self::Unfinished => Self::BadDuration,
+            other => other,
+        }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Warning {
     pub code: WarningCode,

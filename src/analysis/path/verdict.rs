@@ -39,6 +39,9 @@ impl Verdict {
                 cause: Cause::Unknown,
             };
         }
+        if path.len() == 0 {
+            return Self { text: "No verdict: this window has no length.".to_owned(), cause: Cause::Unknown };
+        }
         let share = |time: Nanos| time.share_of(path.window.length());
         let mut ranked: Vec<(Cause, Nanos)> = path.causes.iter().collect();
         ranked

@@ -102,7 +102,7 @@ pub fn answer(context: &Context<'_>) -> Outcome<Answer> {
         let data = |warning: &Warning| {
             let advice = advice(warning.code);
             json!({
-                "code": warning.code, "count": warning.count, "message": message(warning), "examples": warning.examples,
+                "code": warning.code.family(), "kind": warning.code, "count": warning.count, "message": message(warning), "examples": warning.examples,
                 "effect": advice.effect, "remedy": advice.remedy,
             })
         };

@@ -14,13 +14,14 @@ use crate::protocol::*;
 use crate::units::format::{counted, percent};
 
 /// These change what the verdict is worth, so they stand beside it.
-const GRAVE: [WarningCode; 6] = [
+const GRAVE: [WarningCode; 7] = [
     WarningCode::Truncated,
     WarningCode::Damaged,
     WarningCode::Partial,
     WarningCode::NoGpu,
     WarningCode::UnrecordedWork,
     WarningCode::OpaqueGraph,
+    WarningCode::FalseDuration,
 ];
 
 const CONTRIBUTORS_IN_JSON: usize = 50;

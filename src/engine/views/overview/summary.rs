@@ -27,7 +27,7 @@ pub fn figures(summary: &Summary) -> Block {
 fn data(name: &str, run: &Run) -> Value {
     let health = run.get::<Health>();
     let warnings = health.0.iter().map(|warning| {
-        json!({ "code": warning.code, "count": warning.count, "message": health::message(warning), "examples": warning.examples })
+        json!({ "code": warning.code.family(), "kind": warning.code, "count": warning.count, "message": health::message(warning), "examples": warning.examples })
     });
     let mut data =
         json!({ "file": name, "format": run.trace.metadata.format, "rank": run.trace.metadata.rank });
