@@ -31,6 +31,23 @@ pub fn rank_in_name(name: &str) -> Option<u32> {
     number_after(name, &["rank", "globalrank", "worker", "tp", "gpu", "proc"])
 }
 
+/// The number that tells `names` apart, as in `trace_0` to `trace_11`, if it counts from 0 with few gaps.
+pub fn ranks_among(names: &[&str]) -> Option<Vec<u32>> {
+    let numbers = |name: &&str| -> Vec<u32> {
+        let runs = name.split(|letter: char| !letter.is_ascii_digit()).filter(|run| !run.is_empty());
+        runs.map(|run| run.parse().unwrap_or(u32::MAX)).collect()
+    };
+    let numbers: Vec<Vec<u32>> = names.iter().map(numbers).collect();
+    let count_from_zero = |ranks: &Vec<u32>| {
+        let distinct: Set<u32> = ranks.iter().copied().collect();
+        distinct.len() == names.len()
+            && distinct.contains(&0)
+            && ranks.iter().all(|&rank| (rank as usize) < 2 * names.len())
+    };
+    let shared = numbers.iter().map(Vec::len).min()?;
+    (0..shared).rev().map(|at| numbers.iter().map(|own| own[at]).collect::<Vec<u32>>()).find(count_from_zero)
+}
+
 /// Data, pipeline and tensor parallel positions, as vLLM and SGLang write them.
 pub fn position_in_name(name: &str) -> Option<[u32; 3]> {
     let position = ["dp", "pp", "tp"].map(|word| number_after(name, &[word]));
@@ -87,6 +104,15 @@ mod tests {
             assert_eq!(rank_in_name(name), rank, "{name}");
         }
         assert_eq!(position_in_name("TP01-DP00-PP02"), Some([0, 2, 1]));
+    }
+
+    #[test]
+    fn a_bare_number_is_a_rank_if_it_counts_the_files_from_zero() {
+        assert_eq!(ranks_among(&["h100/2.json", "h100/0.json", "h100/3.json"]), Some(vec![2, 0, 3]));
+        assert_eq!(ranks_among(&["t1.1767189312001.json", "t0.1767189312002.json"]), Some(vec![1, 0]));
+        for names in [["report1", "report2"], ["step0", "step100"], ["a0", "b0"], ["a0", "b"]] {
+            assert_eq!(ranks_among(&names), None, "{names:?}");
+        }
     }
 
     fn trace(name: &str, rank: Option<u32>, start: f64) -> DocInfo {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use super::digest::RankDigest;
-use super::identity::{TOGETHER_SECONDS, position_in_name, rank_in_name};
+use super::identity::{TOGETHER_SECONDS, position_in_name, rank_in_name, ranks_among};
 use crate::model::{Map, Nanos, Set, Span};
 use crate::units::format::count;
 
@@ -109,6 +109,12 @@ fn number(digests: Vec<(usize, Rc<RankDigest>)>) -> Vec<Member> {
             data.saturating_mul(stages).saturating_add(stage).saturating_mul(width).saturating_add(tensor)
         };
         claims = positions.iter().map(|position| position.map(|at| (rank(at), RankSource::Name))).collect();
+    }
+    if claims.iter().all(Option::is_none) {
+        let files: Vec<&str> = digests.iter().map(|(_, digest)| digest.file.as_str()).collect();
+        if let Some(ranks) = ranks_among(&files) {
+            claims = ranks.into_iter().map(|rank| Some((rank, RankSource::Name))).collect();
+        }
     }
     let taken: Set<u32> = claims.iter().flatten().map(|claim| claim.0).collect();
     let mut free = (0..).filter(|rank| !taken.contains(rank));

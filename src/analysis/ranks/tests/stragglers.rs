@@ -50,6 +50,19 @@ fn stalls_on_any_rank_neither_hide_a_straggler_nor_make_one() {
 }
 
 #[test]
+fn files_numbered_past_nine_keep_their_ranks_in_the_order_of_a_folder() {
+    let mut fleet = Fleet::new(12, 1);
+    fleet.slowness[2] = 1.3;
+    let fleet = fleet.rounds(16, CUSTOM);
+    let digests = [0, 1, 10, 11, 2, 3, 4, 5, 6, 7, 8, 9].into_iter().flat_map(|rank| {
+        let unnumbered = fleet.json(rank).replace(&format!(r#""distributedInfo":{{"rank":{rank}}},"#), "");
+        Digest::of(&testing::run(unnumbered), &format!("trace_{rank}.json")).0
+    });
+    let job = Job::of(&digests.collect::<Vec<_>>());
+    assert_eq!(straggler_of(&job).map(|member| job.members[member].rank), Some(2));
+}
+
+#[test]
 fn hosts_that_wander_apart_with_nothing_to_level_them_are_not_stragglers() {
     let host_bound = |seed: u64| {
         let mut program = Program { seed, jitter: 0.05, ..Program::default() };
