@@ -27,7 +27,10 @@ test('a long table scrolls, sorts, filters and exports rows that it does not hol
   const [place, header] = [await row.boundingBox(), await table.locator('th').first().boundingBox()];
   assert.ok(Math.abs(place.y - header.y - header.height) < 8, 'the 601st row lies under the header');
 
-  await table.getByRole('button', { name: 'Total', exact: true }).dblclick();
+  for (const order of ['descending', 'ascending']) {
+    await table.getByRole('button', { name: 'Total', exact: true }).click();
+    await table.locator(`th[aria-sort=${order}]`).waitFor();
+  }
   await settled(page);
   await table.getByText('kernel_0', { exact: true }).waitFor();
   assert.deepEqual((await names(table)).slice(0, 2), ['kernel_0', 'kernel_1']);

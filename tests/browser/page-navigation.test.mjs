@@ -62,8 +62,11 @@ test('the keyboard alone reaches views, steps, marks, help and the theme', async
   const page = await site.open({ colorScheme: 'dark' });
   await drop(page, trace('run.json'));
   await settled(page);
-  await page.keyboard.press('j');
-  await page.keyboard.press('j');
+  for (const step of [0, 1]) {
+    await page.keyboard.press('j');
+    await page.getByText(`The critical path of step ${step}`).waitFor();
+    await settled(page);
+  }
   assert.equal(fragment(page).get('step'), '1');
   await page.keyboard.press('Shift+U');
   assert.equal(fragment(page).get('step'), null);
