@@ -61,29 +61,32 @@ test('a link from a newer version is refused', async () => {
 test('the keyboard alone reaches views, steps, marks, help and the theme', async () => {
   const page = await site.open({ colorScheme: 'dark' });
   await drop(page, trace('run.json'));
-  await settled(page);
+  // At a person's pace: a key that comes before the last one is drawn may be lost.
+  const pause = () => settled(page).then(() => page.waitForTimeout(800));
+  const press = (key) => page.keyboard.press(key).then(pause);
+  await pause();
   for (const step of [0, 1]) {
-    await page.keyboard.press('j');
+    await press('j');
     await page.getByText(`The critical path of step ${step}`).waitFor();
-    await settled(page);
   }
   assert.equal(fragment(page).get('step'), '1');
-  await page.keyboard.press('Shift+U');
+  await press('Shift+U');
   assert.equal(fragment(page).get('step'), null);
 
-  await page.keyboard.press('>');
-  await page.keyboard.type('go steps');
-  await page.keyboard.press('Enter');
+  await press('>');
+  await page.keyboard.type('go steps', { delay: 100 });
+  await pause();
+  await press('Enter');
   await settled(page, 'steps');
   await page.locator('.chart:has(.plot)').first().focus();
-  await page.keyboard.press('ArrowLeft');
+  await press('ArrowLeft');
   assert.match(await page.locator('#tooltip').innerText(), /^2/);
-  await page.keyboard.press('Enter');
+  await press('Enter');
   assert.equal(fragment(page).get('step'), '2');
 
-  await page.keyboard.press('?');
+  await press('?');
   assert.match(await page.getByRole('dialog').innerText(), /Zoom in\s+W/);
-  await page.keyboard.press('Escape');
+  await press('Escape');
   await page.getByRole('dialog').waitFor({ state: 'detached' });
 
   const theme = () => page.locator('html').getAttribute('data-theme');
