@@ -8,6 +8,7 @@ pub mod commands;
 pub mod dom;
 mod files;
 mod fragment;
+mod latest;
 mod place;
 pub mod pool;
 mod services;

@@ -61,28 +61,23 @@ test('a link from a newer version is refused', async () => {
 test('the keyboard alone reaches views, steps, marks, help and the theme', async () => {
   const page = await site.open({ colorScheme: 'dark' });
   await drop(page, trace('run.json'));
-  // At a person's pace: a key that comes before the last one is drawn may be lost.
-  const pause = () => settled(page).then(() => page.waitForTimeout(800));
-  const press = (key) => page.keyboard.press(key).then(pause);
-  await pause();
-  for (const step of [0, 1]) {
-    await press('j');
-    await page.getByText(`The critical path of step ${step}`).waitFor();
-  }
+  const press = (key) => page.keyboard.press(key);
+  // Faster than the page draws: no key may be lost.
+  for (const key of 'jjjjk') await press(key);
+  await page.getByText('The critical path of step 1').waitFor();
   assert.equal(fragment(page).get('step'), '1');
   await press('Shift+U');
-  assert.equal(fragment(page).get('step'), null);
+  await page.waitForURL(() => !fragment(page).has('step'));
 
   await press('>');
-  await page.keyboard.type('go steps', { delay: 100 });
-  await pause();
-  await press('Enter');
+  await page.locator('dialog input:focus').waitFor();
+  await page.keyboard.type('go steps\n');
   await settled(page, 'steps');
   await page.locator('.chart:has(.plot)').first().focus();
   await press('ArrowLeft');
   assert.match(await page.locator('#tooltip').innerText(), /^2/);
   await press('Enter');
-  assert.equal(fragment(page).get('step'), '2');
+  await page.waitForURL(() => fragment(page).get('step') === '2');
 
   await press('?');
   assert.match(await page.getByRole('dialog').innerText(), /Zoom in\s+W/);

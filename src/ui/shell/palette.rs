@@ -4,6 +4,7 @@ use yew::prelude::*;
 
 use crate::protocol::Tab;
 use crate::ui::commands::{Command, Group};
+use crate::ui::latest::use_latest;
 use crate::ui::services::Services;
 use crate::ui::widgets::{Dialog, text, wrap};
 use crate::ui::{dom, place};
@@ -61,7 +62,7 @@ struct Entry {
     run: Callback<()>,
 }
 
-#[derive(PartialEq, Properties)]
+#[derive(Clone, PartialEq, Properties)]
 pub struct PaletteProps {
     pub services: Services,
     pub tabs: Vec<Tab>,
@@ -89,9 +90,9 @@ fn entries(props: &PaletteProps, query: &str) -> Vec<Entry> {
 
 #[component]
 pub fn Palette(props: &PaletteProps) -> Html {
-    let state = use_state_eq(|| (String::new(), 0_usize));
-    let (query, chosen) = (*state).clone();
-    let entries = entries(props, &query);
+    let state = use_latest::<(String, usize)>();
+    let (query, chosen) = state.get();
+    let listed = entries(props, &query);
     use_effect_with(chosen, |chosen| {
         if let Some(option) = dom::document().get_element_by_id(&format!("command-{chosen}")) {
             dom::reveal(&option);
@@ -107,20 +108,21 @@ pub fn Palette(props: &PaletteProps) -> Html {
         });
     });
     let onkeydown = {
-        let (state, choose, query, count) =
-            (state.setter(), choose.clone(), query.clone(), entries.len().max(1));
-        let run = entries.get(chosen).map(|entry| entry.run.clone());
+        let (state, choose, props) = (state.clone(), choose.clone(), props.clone());
         move |event: KeyboardEvent| {
-            match (event.key().as_str(), &run) {
-                ("ArrowDown", _) => state.set((query.clone(), (chosen + 1) % count)),
-                ("ArrowUp", _) => state.set((query.clone(), (chosen + count - 1) % count)),
-                ("Enter", Some(run)) => choose.emit(run.clone()),
+            let (query, chosen) = state.get();
+            let listed = entries(&props, &query);
+            let count = listed.len().max(1);
+            match (event.key().as_str(), listed.get(chosen)) {
+                ("ArrowDown", _) => state.change(|state| state.1 = (chosen + 1) % count),
+                ("ArrowUp", _) => state.change(|state| state.1 = (chosen + count - 1) % count),
+                ("Enter", Some(entry)) => choose.emit(entry.run.clone()),
                 _ => return,
             }
             event.prevent_default();
         }
     };
-    let is_empty = entries.is_empty();
+    let is_empty = listed.is_empty();
     let option = |(index, Entry { title, keys, run })| {
         html! {
             <li id={format!("command-{index}")} role="option" aria-selected={(index == chosen).to_string()} onclick={choose.reform(move |_| run.clone())}>
@@ -139,11 +141,10 @@ pub fn Palette(props: &PaletteProps) -> Html {
                 aria-controls="commands"
                 aria-activedescendant={(!is_empty).then(|| format!("command-{chosen}"))}
                 autocomplete="off"
-                value={query}
-                oninput={move |event: InputEvent| state.set((dom::value_of(&event), 0))}
+                oninput={move |event: InputEvent| state.change(|state| *state = (dom::value_of(&event), 0))}
                 {onkeydown}
             />
-            <ul id="commands" class="palette" role="listbox" aria-label="Commands">{for entries.into_iter().enumerate().map(option)}</ul>
+            <ul id="commands" class="palette" role="listbox" aria-label="Commands">{for listed.into_iter().enumerate().map(option)}</ul>
             if is_empty { {text("p", "muted", "No command matches.")} }
         </Dialog>
     }

@@ -48,15 +48,42 @@ fn field(props: &WindowPickerProps, control: &Control) -> Html {
     }
 }
 
-/// Where a command leads from `step`, when the menu lists `listed` steps. A long run has more.
-fn destination(command: Command, step: Option<usize>, listed: usize) -> Option<Link> {
-    let step = match (command, step) {
-        (Command::WholeRun, _) => return Some(place::whole_run()),
-        (Command::NextStep, None) => (listed > 0).then_some(0),
-        (Command::NextStep, Some(step)) => step.checked_add(1).filter(|&next| next != listed),
-        (_, step) => step.unwrap_or(listed).checked_sub(1),
-    };
-    Some(Link::set(key::STEP, step?))
+/// Carries out the window's commands, without waiting for the last one to be drawn.
+#[derive(Default)]
+struct Stepper {
+    step: Option<usize>,
+    /// How many steps there are. Commands wait until that is known.
+    steps: Option<usize>,
+    waiting: Vec<Command>,
+}
+
+impl Stepper {
+    fn obey(&mut self, services: &Services) {
+        let Some(steps) = self.steps else { return };
+        for command in self.waiting.drain(..) {
+            let next = match command {
+                Command::NextStep => Some(self.step.map_or(0, |step| step.saturating_add(1))),
+                Command::PreviousStep => self.step.unwrap_or(steps).min(steps).checked_sub(1),
+                _ => None,
+            };
+            if command == Command::WholeRun {
+                self.step = None;
+                services.follow(place::whole_run());
+            } else if let Some(next) = next.filter(|&next| next < steps) {
+                self.step = Some(next);
+                services.follow(Link::set(key::STEP, next));
+            }
+        }
+    }
+}
+
+/// The menu may leave steps out, but ends with the last.
+fn step_count(controls: &[Control]) -> usize {
+    let last = controls.iter().find_map(|control| match &control.input {
+        Input::Choice(steps) if control.name == key::STEP => steps.last()?.0.parse::<usize>().ok(),
+        _ => None,
+    });
+    last.map_or(0, |last| last + 1)
 }
 
 #[component]
@@ -66,20 +93,20 @@ pub fn WindowPicker(props: &WindowPickerProps) -> Html {
         props.subject.as_ref().is_some_and(|subject| subject.doc == answered.question.subject.doc)
     };
     let controls = answered.as_deref().filter(is_of_this_file).map_or(&[][..], controls);
-    let listed = controls.iter().find_map(|control| match &control.input {
-        Input::Choice(steps) if control.name == key::STEP => Some(steps.len()),
-        _ => None,
-    });
-    let step = props.window.get(key::STEP).and_then(|step| step.parse().ok());
-    let services = props.services.clone();
-    use_effect_with((step, listed.unwrap_or(0)), move |&(step, listed)| {
-        let handler = move |command| {
-            destination(command, step, listed).into_iter().for_each(|link| services.follow(link))
-        };
-        let subscription = commands::subscribe(Group::Window, handler.into());
-        || drop(subscription)
-    });
     let is_busy = !answered.as_deref().as_ref().is_some_and(is_of_this_file);
+    let stepper = use_mut_ref(Stepper::default);
+    use_memo((), |()| {
+        let (stepper, services) = (stepper.clone(), props.services.clone());
+        let handler = move |command| {
+            stepper.borrow_mut().waiting.push(command);
+            stepper.borrow_mut().obey(&services);
+        };
+        commands::subscribe(Group::Window, handler.into())
+    });
+    let mut stepper = stepper.borrow_mut();
+    stepper.step = props.window.get(key::STEP).and_then(|step| step.parse().ok());
+    stepper.steps = (!is_busy).then(|| step_count(controls));
+    stepper.obey(&props.services);
     let span = props.window.get(key::SPAN).and_then(Span::parse);
     html! {
         <div class="window" role="group" aria-label="Window" aria-busy={is_busy.to_string()}>

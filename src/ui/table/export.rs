@@ -4,6 +4,7 @@ use yew::prelude::*;
 
 use super::TableProps;
 use crate::protocol::{Reply, Request, RowQuery, TextFormat};
+use crate::ui::latest::Latest;
 use crate::ui::pool::save_file;
 
 fn file_name(title: &str) -> String {
@@ -29,7 +30,7 @@ async fn export(
 }
 
 /// CSV is saved as a file, and tab-separated text is copied.
-pub fn on_click(props: &TableProps, query: &RowQuery, format: TextFormat) -> Callback<MouseEvent> {
+pub fn on_click(props: &TableProps, query: &Latest<RowQuery>, format: TextFormat) -> Callback<MouseEvent> {
     let (props, query) = (props.clone(), query.clone());
-    Callback::from(move |_| yew::platform::spawn_local(export(props.clone(), query.clone(), format)))
+    Callback::from(move |_| yew::platform::spawn_local(export(props.clone(), query.get(), format)))
 }

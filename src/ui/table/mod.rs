@@ -13,6 +13,7 @@ use self::cells::RowPainter;
 use self::layout::{Stretch, WINDOWED_PAST};
 use super::ask::{Answered, Subject, use_answer};
 use super::dom;
+use super::latest::{Latest, use_latest};
 use super::services::Services;
 use super::widgets::{Dialog, button, prose, text, wrap};
 use crate::protocol::{Column, Reply, Request, Row, RowQuery, Table, TextFormat, Unfold};
@@ -53,36 +54,34 @@ impl<'a> Held<'a> {
 }
 
 /// A handler that changes the query.
-fn changing<E>(query: &UseStateHandle<RowQuery>, change: impl Fn(&mut RowQuery, E) + 'static) -> Callback<E> {
+fn changing<E>(query: &Latest<RowQuery>, change: impl Fn(&mut RowQuery, E) + 'static) -> Callback<E> {
     let query = query.clone();
-    Callback::from(move |event| {
-        let mut changed = (*query).clone();
-        change(&mut changed, event);
-        query.set(changed);
-    })
+    Callback::from(move |event| query.change(|query| change(query, event)))
 }
 
-fn heading(query: &UseStateHandle<RowQuery>, index: usize, column: &Column) -> Html {
+fn heading(query: &Latest<RowQuery>, index: usize, column: &Column) -> Html {
     let is_number = column.unit.is_some();
-    let falling = query.sort.filter(|sort| sort.0 == index).map(|sort| sort.1);
+    let falling = move |query: &RowQuery| query.sort.filter(|sort| sort.0 == index).map(|sort| sort.1);
     // Largest first for numbers and A to Z for text; then the other way; then the view's own order.
-    let next = match falling {
-        None => Some((index, is_number)),
-        Some(falling) => (falling == is_number).then_some((index, !falling)),
-    };
-    let order = falling.map(|falling| if falling { "descending" } else { "ascending" });
+    let onclick = changing(query, move |query, _| {
+        query.sort = match falling(query) {
+            None => Some((index, is_number)),
+            Some(falling) => (falling == is_number).then_some((index, !falling)),
+        }
+    });
+    let order = falling(&query.get()).map(|falling| if falling { "descending" } else { "ascending" });
     let title =
         if column.title.is_empty() { text("span", "unseen", "Row") } else { column.title.as_str().into() };
     html! {
         <th scope="col" class={is_number.then_some("number")} aria-sort={order} data-tip={column.help.clone()}>
-            <button type="button" aria-description={column.help.clone()} onclick={changing(query, move |query, _| query.sort = next)}>{title}</button>
+            <button type="button" aria-description={column.help.clone()} {onclick}>{title}</button>
         </th>
     }
 }
 
-fn toolbar(props: &TableProps, query: &UseStateHandle<RowQuery>, matching: usize) -> Html {
-    let table = &props.table;
-    let size = match query.filter.trim() {
+fn toolbar(props: &TableProps, query: &Latest<RowQuery>, matching: usize) -> Html {
+    let (table, filter) = (&props.table, query.get().filter);
+    let size = match filter.trim() {
         "" => counted(table.total_rows, "row"),
         _ => format!("{} of {}", count(matching), counted(table.total_rows, "row")),
     };
@@ -102,7 +101,7 @@ fn toolbar(props: &TableProps, query: &UseStateHandle<RowQuery>, matching: usize
             if !table.title.is_empty() { {wrap("h2", "", prose(&table.title))} }
             {text("span", "muted size", &size)}
             <div class="actions">
-                if table.total_rows > FEW_ROWS || !query.filter.is_empty() {
+                if table.total_rows > FEW_ROWS || !filter.is_empty() {
                     <input type="search" placeholder="Filter" aria-label={format!("Filter {}", table.title)} {oninput} />
                 }
                 if table.tree { {unfold("Unfold all", Unfold::All)}{unfold("Fold all", Unfold::Nothing)} }
@@ -125,17 +124,17 @@ fn full_text(services: &Services, words: &UseStateHandle<Option<String>>) -> Opt
 #[component]
 pub fn TableView(props: &TableProps) -> Html {
     let TableProps { services, subject, index, table } = props;
-    let (query, stretch) = (use_state_eq(RowQuery::default), use_state_eq(Stretch::default));
+    let (latest, stretch) = (use_latest::<RowQuery>(), use_state_eq(Stretch::default));
+    let query = latest.get();
     let (expanded, scroller) = (use_state_eq(|| None), use_node_ref());
     use_effect_with((query.filter.clone(), query.sort, scroller.clone()), |(.., scroller)| {
         scroller.cast::<Element>().iter().for_each(|scroller| scroller.set_scroll_top(0));
     });
 
     let wanted = stretch.rows();
-    let came_with_page =
-        *query == RowQuery::default() && wanted.end.min(table.total_rows) <= table.rows.len();
+    let came_with_page = query == RowQuery::default() && wanted.end.min(table.total_rows) <= table.rows.len();
     let question = (!came_with_page).then(|| {
-        let query = RowQuery { offset: wanted.start, limit: wanted.len(), ..(*query).clone() };
+        let query = RowQuery { offset: wanted.start, limit: wanted.len(), ..query };
         subject.question(|view, params| Request::Rows { view, params, table: *index, query })
     });
     let answered = use_answer(&services.pool, question.clone());
@@ -155,7 +154,7 @@ pub fn TableView(props: &TableProps) -> Html {
             let setter = expanded.setter();
             Callback::from(move |words| setter.set(Some(words)))
         },
-        on_toggle: changing(&query, |query, id| match query.toggled.iter().position(|&other| other == id) {
+        on_toggle: changing(&latest, |query, id| match query.toggled.iter().position(|&other| other == id) {
             Some(position) => drop(query.toggled.remove(position)),
             None => query.toggled.push(id),
         }),
@@ -172,11 +171,11 @@ pub fn TableView(props: &TableProps) -> Html {
     let title = if table.title.is_empty() { "Table" } else { &table.title }.to_owned();
     html! {
         <section class="table" aria-label={title.clone()} aria-busy={is_busy.to_string()}>
-            {toolbar(props, &query, held.matching)}
+            {toolbar(props, &latest, held.matching)}
             <div ref={scroller} class={classes!("scroller", is_windowed.then_some("windowed"))} {onscroll}>
                 <table aria-label={title} aria-rowcount={(held.matching + 1).to_string()} style={widths.table.clone()}>
                     <colgroup>{for widths.columns.iter().map(|style| html! { <col style={style.clone()} /> })}</colgroup>
-                    <thead><tr>{for table.columns.iter().enumerate().map(|(index, column)| heading(&query, index, column))}</tr></thead>
+                    <thead><tr>{for table.columns.iter().enumerate().map(|(index, column)| heading(&latest, index, column))}</tr></thead>
                     <tbody>
                         {spacer(above)}
                         <>{for rows.iter().zip(offset..).map(|(row, position)| painter.row(row, position))}</>
