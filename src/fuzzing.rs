@@ -121,7 +121,7 @@ pub fn analyses(bytes: &[u8]) {
         assert_eq!(path.causes.total(), path.window.length());
         for point in (0..dependencies.points.len()).map(Point::at) {
             let order = |point: Point| dependencies.order_key(&run.trace, point);
-            assert!(dependencies.edges_into(point).iter().all(|edge| order(edge.from) < order(point)));
+            assert!(dependencies.edges_into(&run.trace, point).all(|edge| order(edge.from) < order(point)));
         }
     }
     let (name, value) =

@@ -64,12 +64,23 @@ impl Derived for Busy {
     }
 }
 
+/// The same as pieces that may touch, for a question that needs no more than one pass.
+pub fn busy_pieces(trace: &Trace) -> impl Iterator<Item = (DeviceId, Span)> + '_ {
+    let mut reached: IdVec<DeviceId, Nanos> = vec![Nanos::MIN; trace.devices.len()].into();
+    trace.ops.iter().filter_map(move |op| {
+        let device = trace[op.stream()].device;
+        let piece = op.span().overlap(Span::new(reached[device], Nanos::MAX))?;
+        reached[device] = piece.end;
+        Some((device, piece))
+    })
+}
+
 /// The union of each device's operations, each lengthened by `padding`.
 pub fn by_device(trace: &Trace, padding: Nanos) -> IdVec<DeviceId, Intervals> {
     let mut devices: IdVec<DeviceId, Intervals> =
         trace.devices.iter().map(|_| Intervals::default()).collect();
     for op in trace.ops.iter() {
-        devices[trace[op.stream].device].push(Span::new(op.start, op.end + padding));
+        devices[trace[op.stream()].device].push(Span::new(op.start, op.end + padding));
     }
     devices
 }

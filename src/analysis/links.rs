@@ -35,8 +35,7 @@ impl Links {
         let inside = (event.index() + 1..trace.host.len())
             .map(HostId::at)
             .take_while(|&next| trace[next].parent == Some(event));
-        let is_wrapped = trace[event].parent.is_some_and(|outer| trace[outer].kind() == HostKind::Call);
-        is_wrapped
+        trace.is_wrapped(call)
             || trace.calls_with_untimed_ops.contains(&call)
             || inside.filter_map(|inner| trace.call_of(inner)).any(|inner| self.is_launch(inner))
     }
@@ -80,7 +79,7 @@ pub fn stack_of(trace: &Trace, op: OpId) -> impl Iterator<Item = HostId> + '_ {
 
 /// The host events around a graph node's capture, innermost first, where those were recorded.
 pub fn capture_stack_of(trace: &Trace, op: OpId) -> impl Iterator<Item = HostId> + '_ {
-    let innermost = trace[op].node.and_then(|node| trace[node].captured_in);
+    let innermost = trace.node_of(op).and_then(|node| trace[node].captured_in);
     std::iter::successors(innermost, |&inner| trace[inner].parent)
 }
 

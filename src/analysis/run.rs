@@ -32,6 +32,10 @@ impl Run {
         })
     }
 
+    pub fn has<T: Derived>(&self) -> bool {
+        self.derived.borrow().contains_key(&TypeId::of::<T>())
+    }
+
     pub fn rules(&self) -> &[UserRule] {
         &self.rules
     }

@@ -3,10 +3,10 @@
 use serde::Serialize;
 
 use super::Run;
-use super::intervals::Busy;
+use super::intervals::busy_pieces;
 use super::links::Links;
 use super::steps::MarkedSteps;
-use crate::model::{CallKind, HostKind, Nanos, OpKind};
+use crate::model::{CallId, CallKind, Nanos, OpKind};
 use crate::protocol::TraceRole;
 
 /// The field names are the command line's JSON keys: never change one.
@@ -27,26 +27,21 @@ impl Summary {
     pub fn of(run: &Run) -> Self {
         let trace = &run.trace;
         let is_graph_launch =
-            |event| trace.call_of(event).is_some_and(|call| trace[call].kind == CallKind::GraphLaunch);
-        let is_wrapped = |event| trace.enclosing(event, HostKind::Call).is_some_and(is_graph_launch);
+            |&call: &CallId| trace[call].kind == CallKind::GraphLaunch && !trace.is_wrapped(call);
         let mut summary = Self {
             gpu_ops: trace.ops.len(),
-            busy_ns: run.get::<Busy>().0.iter().map(|busy| busy.total()).sum(),
-            graph_launches: trace
-                .calls
-                .iter()
-                .filter(|call| call.kind == CallKind::GraphLaunch && !is_wrapped(call.event))
-                .count(),
+            busy_ns: busy_pieces(trace).map(|(_, piece)| piece.length()).sum(),
+            graph_launches: trace.calls.ids().filter(is_graph_launch).count(),
             marked_steps: run.get::<MarkedSteps>().list.len(),
             ..Self::default()
         };
         for (id, op) in trace.ops.entries() {
-            if op.kind == OpKind::Kernel {
+            if op.kind() == OpKind::Kernel {
                 summary.kernels += 1;
                 summary.kernel_ns += op.duration();
             }
-            summary.linked_ops += usize::from(op.launch.is_some() && !op.inferred);
-            summary.inferred_ops += usize::from(op.inferred);
+            summary.linked_ops += usize::from(op.launch.is_some() && !op.inferred());
+            summary.inferred_ops += usize::from(op.inferred());
             summary.graph_ops += usize::from(trace.is_replayed(id));
         }
         summary

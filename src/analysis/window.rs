@@ -1,8 +1,11 @@
 //! The stretch of a run that a question is about.
 
-use super::Run;
+use std::cell::OnceCell;
+use std::ops::{Deref, Range};
+
 use super::links::Links;
-use super::steps::{MarkedSteps, Step, StepId, Steps};
+use super::steps::{MarkedSteps, Step, StepId, StepList, Steps};
+use super::{Derived, Run};
 use crate::model::*;
 use crate::protocol::{Params, key};
 use crate::units::format;
@@ -14,6 +17,41 @@ pub enum Anchor {
     Host(ThreadId, Nanos),
 }
 
+/// Operations by start. A run of consecutive ones is listed only when someone looks into it.
+#[derive(Clone, Debug)]
+pub struct Ops {
+    run: Range<usize>,
+    listed: OnceCell<Vec<OpId>>,
+}
+
+impl Ops {
+    pub fn len(&self) -> usize {
+        self.listed.get().map_or(self.run.len(), Vec::len)
+    }
+}
+
+impl From<Range<usize>> for Ops {
+    fn from(run: Range<usize>) -> Self {
+        Self { run, listed: OnceCell::new() }
+    }
+}
+
+impl From<Vec<OpId>> for Ops {
+    fn from(listed: Vec<OpId>) -> Self {
+        Self { run: 0..0, listed: listed.into() }
+    }
+}
+
+impl Deref for Ops {
+    type Target = [OpId];
+    fn deref(&self) -> &[OpId] {
+        self.listed.get_or_init(|| self.run.clone().map(OpId::at).collect())
+    }
+}
+
+/// With more operations than this, what takes seconds and gigabytes waits until it is asked for.
+pub const MOST_OPS_UNASKED: usize = 2_000_000;
+
 #[derive(Clone, Debug)]
 pub struct Window {
     pub span: Span,
@@ -22,7 +60,7 @@ pub struct Window {
     /// `None` in a trace with no events. For a dragged span it may lie past the window's end.
     pub anchor: Option<Anchor>,
     /// The operations that the window launched, by start; for a dragged span, those that start in it.
-    pub ops: Vec<OpId>,
+    pub ops: Ops,
     /// When the host launched them.
     pub launched: Span,
     pub is_whole: bool,
@@ -47,6 +85,14 @@ fn host_end(trace: &Trace) -> Option<Anchor> {
     Some(Anchor::Host(last.thread(), last.end))
 }
 
+struct LastOp(Option<OpId>);
+
+impl Derived for LastOp {
+    fn derive(run: &Run) -> Self {
+        Self(run.trace.ops.entries().max_by_key(|(_, op)| op.end).map(|(id, _)| id))
+    }
+}
+
 impl Window {
     /// The window that `params` choose, or a message that says what there is to choose.
     pub fn chosen(run: &Run, params: &Params) -> Result<Self, String> {
@@ -69,14 +115,14 @@ impl Window {
     /// From the earliest marker, launch or GPU operation to the end of the last GPU operation.
     pub fn whole(run: &Run) -> Self {
         let trace = &run.trace;
-        let ops: Vec<OpId> = trace.ops.ids().collect();
-        let (span, anchor) = match last_to_end(trace, &ops) {
+        let ops = (0..trace.ops.len()).into();
+        let (span, anchor) = match run.get::<LastOp>().0 {
             None => (trace.span, host_end(trace)),
             Some(last) => {
                 let links = run.get::<Links>();
                 let launch = links.launches(trace).next().map(|call| trace.call_event(call).start);
                 let marker = run.get::<MarkedSteps>().list.first().map(|step| step.host.start);
-                let start = [launch, marker].into_iter().flatten().fold(trace[ops[0]].start, Nanos::min);
+                let start = [launch, marker].into_iter().flatten().fold(trace[OpId::at(0)].start, Nanos::min);
                 (Span::new(start, trace[last].end), Some(Anchor::Op(last)))
             }
         };
@@ -92,7 +138,7 @@ impl Window {
             span: Span::new(launched.start, end),
             label,
             anchor: Some(anchor),
-            ops,
+            ops: ops.into(),
             launched,
             is_whole: false,
         }
@@ -111,7 +157,7 @@ impl Window {
     }
 
     fn step_at(run: &Run, index: usize) -> Result<Self, String> {
-        match run.get::<Steps>().list.len() {
+        match run.get::<StepList>().list.len() {
             0 => {
                 Err("This trace has no steps: it has no step markers, and its work does not repeat."
                     .to_owned())
@@ -175,7 +221,7 @@ impl Window {
 
     /// Steps whose markers have no number of their own count from 0.
     fn iterations(run: &Run, first: Option<i64>, last: Option<i64>) -> Result<Self, String> {
-        let steps = run.get::<Steps>();
+        let steps = run.get::<StepList>();
         let numbered =
             || steps.list.entries().map(|(id, step)| (step.number.unwrap_or(id.index() as i64), step));
         let numbers = || numbered().map(|(number, _)| number);
@@ -217,7 +263,7 @@ impl Window {
         })?;
         let anchor = if span.end <= whole.span.end { whole.anchor } else { host_end(trace) };
         let position = |time: Nanos| trace.ops.partition_point(|op| op.start < time);
-        let ops = (position(span.start)..position(span.end)).map(OpId::at).collect();
+        let ops = (position(span.start)..position(span.end)).into();
         Ok(Self {
             span,
             label: format!("{} to {}", span.start, span.end),
@@ -229,7 +275,7 @@ impl Window {
     }
 
     /// The steps that start in the window.
-    pub fn steps<'a>(&self, steps: &'a Steps) -> impl Iterator<Item = StepId> + Clone + use<'a> {
+    pub fn steps<'a>(&self, steps: &'a StepList) -> impl Iterator<Item = StepId> + Clone + use<'a> {
         let position = |time: Nanos| steps.list.partition_point(|step| step.host.start < time);
         let range = if self.is_whole {
             0..steps.list.len()

@@ -197,7 +197,7 @@ impl<'a> Export<'a> {
         let unused = trace.calls.iter().map(|call| call.correlation).max().unwrap_or(0).saturating_add(1);
         for &id in &self.cut.ops {
             let (op, out) = (&trace[id], events.next()?);
-            let category = match op.kind {
+            let category = match op.kind() {
                 OpKind::Kernel => "kernel",
                 OpKind::Copy => "gpu_memcpy",
                 OpKind::Fill => "gpu_memset",
@@ -205,15 +205,15 @@ impl<'a> Export<'a> {
             };
             // An inferred link is not written as a recorded one. Reading infers it again.
             let correlation = match op.launch {
-                _ if op.uncorrelated => 0,
-                Some(call) if !op.inferred => trace[call].correlation,
+                _ if op.uncorrelated() => 0,
+                Some(call) if !op.inferred() => trace[call].correlation,
                 _ => trace
-                    .int_arg(op.args, "correlation")
+                    .int_arg(trace.args_of(id), "correlation")
                     .map_or(unused.saturating_add(id.index() as u64), |id| id as u64),
             };
             let mut own: Vec<(&str, &dyn Display)> =
-                vec![("stream", &self.places.streams[op.stream][1]), ("correlation", &correlation)];
-            if let Some(node) = op.node {
+                vec![("stream", &self.places.streams[op.stream()][1]), ("correlation", &correlation)];
+            if let Some(node) = trace.node_of(id) {
                 own.extend([
                     ("graph id", &trace[node].graph as &dyn Display),
                     ("graph node id", &trace[node].node),
@@ -222,8 +222,8 @@ impl<'a> Export<'a> {
             if critical.contains(&id) {
                 own.push(("critical", &1));
             }
-            self.complete(out, category, self.texts.quoted(op.name), &self.streams[op.stream], op.span())?;
-            self.close(out, &own, op.args, &OP_KEYS)?;
+            self.complete(out, category, self.texts.quoted(op.name), &self.streams[op.stream()], op.span())?;
+            self.close(out, &own, trace.args_of(id), &OP_KEYS)?;
         }
         Ok(())
     }
@@ -260,7 +260,7 @@ impl<'a> Export<'a> {
             let Some(call) = trace[id].launch.map(|call| trace.call_event(call)) else { continue };
             let ends = [
                 (&*self.threads[call.thread()], call.start),
-                (&*self.streams[trace[id].stream], trace[id].start),
+                (&*self.streams[trace[id].stream()], trace[id].start),
             ];
             self.arrow(events, "ac2g", trace.flows.len() + id.index() + 1, ends)?;
         }

@@ -54,7 +54,7 @@ fn events_of(trace: &Trace, window: &Window) -> (Vec<HostId>, Vec<OpId>) {
 fn keep_captures(trace: &Trace, ops: &[OpId], kept: &mut IdVec<HostId, bool>) {
     let mut seen: Set<HostId> = Set::default();
     for &op in ops {
-        let mut next = trace[op].node.and_then(|node| trace[node].captured_in);
+        let mut next = trace.node_of(op).and_then(|node| trace[node].captured_in);
         while let Some(event) = next.filter(|&event| seen.insert(event)) {
             kept[event] = true;
             next = trace[event].parent;

@@ -47,7 +47,7 @@ impl Export<'_> {
         );
         let awaited = syncs().flat_map(|sync| [sync.stream, sync.record.map(|record| record.1)]).flatten();
         let streams =
-            positions(trace.streams.len(), cut.ops.iter().map(|&op| trace[op].stream).chain(awaited));
+            positions(trace.streams.len(), cut.ops.iter().map(|&op| trace[op].stream()).chain(awaited));
         let devices = positions(trace.devices.len(), listed(&streams).map(|stream| trace[stream].device));
         let own = Exported {
             version: exported::VERSION,
@@ -120,7 +120,7 @@ impl Export<'_> {
 
     fn captures(&self, threads: &IdVec<ThreadId, Option<usize>>) -> Vec<Capture> {
         let trace = self.trace;
-        let nodes = positions(trace.nodes.len(), self.cut.ops.iter().filter_map(|&op| trace[op].node));
+        let nodes = positions(trace.nodes.len(), self.cut.ops.iter().filter_map(|&op| trace.node_of(op)));
         let mut times: Map<HostId, Option<Nanos>> = Map::default();
         let capture = |node: &GraphNode| {
             let event = node.captured_in?;

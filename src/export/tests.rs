@@ -39,14 +39,14 @@ fn facts(run: &Run) -> Vec<String> {
         run.get::<Steps>().list.iter().map(|step| format!("{:?}", (&step.label, step.host, step.gpu))),
     );
     facts.extend(trace.processes.iter().map(|process| format!("{process:?}")));
-    for op in trace.ops.iter() {
-        let (stream, node) = (&trace[op.stream], op.node.map(|node| &trace[node]));
+    for (id, op) in trace.ops.entries() {
+        let (stream, node) = (&trace[op.stream()], trace.node_of(id).map(|node| &trace[node]));
         let place = (stream.process, &stream.number, &trace[stream.device]);
         let captured =
             node.map(|node| (node.graph, node.node, node.captured_in.map(|event| trace[event].span())));
         facts.push(format!(
             "{:?}",
-            (op.span(), &trace[op.name], op.kind, place, op.launch, op.inferred, captured)
+            (op.span(), &trace[op.name], op.kind(), place, op.launch, op.inferred(), captured)
         ));
     }
     for event in trace.host.iter() {

@@ -7,7 +7,7 @@ define_id!(/** A list of argument keys. */ Shape);
 
 /// One event's arguments.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Args(u32);
+pub struct Args(pub(super) u32);
 
 impl Args {
     pub const NONE: Self = Self(0);

@@ -1,8 +1,4 @@
-use serde::{Deserialize, Serialize};
-
-use super::{
-    Args, CallId, CallKind, DeviceId, HostId, Id, Nanos, NodeId, ProcessId, Span, StreamId, Sym, ThreadId,
-};
+use super::{Args, CallId, CallKind, DeviceId, HostId, Id, Nanos, ProcessId, Span, StreamId, Sym, ThreadId};
 
 /// Of events with the same span, an earlier kind encloses a later one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -67,52 +63,6 @@ pub struct Call {
     /// 0 when the call has none.
     pub correlation: u64,
     pub kind: CallKind,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub enum OpKind {
-    Kernel,
-    Copy,
-    Fill,
-    /// A whole replay, traced as one block.
-    Graph,
-}
-
-#[derive(Clone, Debug)]
-pub struct GpuOp {
-    pub start: Nanos,
-    pub end: Nanos,
-    pub name: Sym,
-    pub args: Args,
-    pub stream: StreamId,
-    pub launch: Option<CallId>,
-    pub node: Option<NodeId>,
-    pub kind: OpKind,
-    /// `launch` was inferred, not named by a recorded id.
-    pub inferred: bool,
-    /// The profiler recorded a correlation id of 0, or none.
-    pub uncorrelated: bool,
-}
-
-impl GpuOp {
-    #[inline]
-    pub fn span(&self) -> Span {
-        Span::new(self.start, self.end)
-    }
-
-    #[inline]
-    pub fn duration(&self) -> Nanos {
-        self.end - self.start
-    }
-}
-
-#[derive(Clone, Debug)]
-pub struct GraphNode {
-    /// 0 when not recorded.
-    pub graph: u64,
-    pub node: u64,
-    /// The innermost host event around the node's capture, where that was recorded.
-    pub captured_in: Option<HostId>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

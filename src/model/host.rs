@@ -43,11 +43,6 @@ impl Trace {
         successors(self[event].parent, |&outer| self[outer].parent)
     }
 
-    /// The innermost event of `kind` around `event`.
-    pub fn enclosing(&self, event: HostId, kind: HostKind) -> Option<HostId> {
-        self.ancestors(event).find(|&outer| self[outer].kind() == kind)
-    }
-
     /// The position of the first event of `thread` to start after `time`, or else of the next thread's.
     pub fn first_after(&self, thread: ThreadId, time: Nanos) -> usize {
         self.host.partition_point(|event| (event.thread(), event.start) <= (thread, time))

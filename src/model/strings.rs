@@ -100,3 +100,26 @@ impl Index<Sym> for Strings {
         &self.text[self.bounds[sym.index()]..self.bounds[sym.index() + 1]]
     }
 }
+
+/// Something worked out once for each name, found again without hashing.
+pub struct ByName<T> {
+    /// One more than each name's position in `values`, or 0.
+    places: Vec<u32>,
+    values: Vec<T>,
+}
+
+impl<T> ByName<T> {
+    pub fn new(strings: &Strings) -> Self {
+        Self { places: vec![0; strings.len()], values: Vec::new() }
+    }
+
+    #[inline]
+    pub fn entry(&mut self, name: Sym, make: impl FnOnce() -> T) -> &mut T {
+        let place = &mut self.places[name.index()];
+        if *place == 0 {
+            self.values.push(make());
+            *place = self.values.len() as u32;
+        }
+        &mut self.values[*place as usize - 1]
+    }
+}

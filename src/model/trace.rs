@@ -31,6 +31,7 @@ pub struct Trace {
     pub calls: IdVec<CallId, Call>,
     pub ops: IdVec<OpId, GpuOp>,
     pub nodes: IdVec<NodeId, GraphNode>,
+    pub(super) node_details: Vec<(NodeId, Args)>,
     /// By call.
     pub syncs: Vec<SyncRecord>,
     /// By the time of their target.
@@ -82,9 +83,14 @@ impl Trace {
             .map(CallId::at)
     }
 
+    /// Whether a call is made by another, as a driver call is by the runtime's. The outer one counts.
+    pub fn is_wrapped(&self, call: CallId) -> bool {
+        self.call_event(call).parent.is_some_and(|outer| self[outer].kind() == HostKind::Call)
+    }
+
     #[inline]
     pub fn device_of(&self, op: OpId) -> DeviceId {
-        self[self[op].stream].device
+        self[self[op].stream()].device
     }
 
     #[inline]

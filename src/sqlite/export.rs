@@ -1,23 +1,23 @@
-use std::collections::{BTreeSet, VecDeque};
+use std::collections::VecDeque;
 
-use rusqlite::types::ValueRef;
 use rusqlite::{Connection, OpenFlags, OptionalExtension};
 
+use super::batch::{SharedBatch, TAKE_ROW, cell};
 use super::tables::{PLANS, Plan};
 use super::wire::{self, Cell};
 
-const CHUNK_BYTES: usize = 900 << 10;
 /// How often a scan tries to get past damage before it gives up on its table.
 const MOST_FAILURES: u32 = 300;
 /// Enough of a database to hold its length.
 const HEADER_BYTES: usize = 32;
-const LONGEST_TEXT: usize = 1 << 20;
+/// No event takes less of a file, whatever a damaged table says of its rows.
+const LEAST_ROW_BYTES: u64 = 16;
 
 /// One table's query, and how far it has got. Rows go by `rowid`, so that it can pause anywhere.
 struct Scan {
     plan: usize,
     sql: String,
-    is_string_id: Vec<bool>,
+    string_columns: u32,
     next_row: i64,
     rows: u64,
     /// How often a damaged page has stopped it since it last read a row, and in all.
@@ -28,7 +28,7 @@ pub struct Export {
     /// `None` if the file could not be opened, which the stream then says.
     connection: Option<Connection>,
     scans: VecDeque<Scan>,
-    sent_strings: BTreeSet<i64>,
+    batch: SharedBatch,
     has_strings: bool,
     strings_damaged: bool,
     rows_read: u64,
@@ -37,15 +37,6 @@ pub struct Export {
     /// `chunk` has been handed out.
     spent: bool,
     is_cut: bool,
-}
-
-fn cell(value: ValueRef<'_>) -> Cell<'_> {
-    match value {
-        ValueRef::Null => Cell::Null,
-        ValueRef::Integer(number) => Cell::Int(number),
-        ValueRef::Real(number) => Cell::Int(number.round() as i64),
-        ValueRef::Text(text) | ValueRef::Blob(text) => Cell::Text(&text[..text.len().min(LONGEST_TEXT)]),
-    }
 }
 
 /// The length that a database's header gives it: its page size times its pages.
@@ -84,12 +75,15 @@ fn scan(connection: &Connection, index: usize, plan: &Plan) -> rusqlite::Result<
     Ok(Some(Scan {
         plan: index,
         sql: format!(
-            "SELECT {}, rowid FROM {} NOT INDEXED WHERE rowid >= ? AND {} ORDER BY rowid",
-            columns.join(", "),
+            "SELECT 1 FROM {} NOT INDEXED WHERE rowid >= ? AND CASE WHEN {} THEN {TAKE_ROW}({}, rowid) END ORDER BY rowid",
             plan.name,
-            plan.filter
+            plan.filter,
+            columns.join(", ")
         ),
-        is_string_id: plan.columns.split(' ').map(|column| column.starts_with('*')).collect(),
+        string_columns: plan
+            .columns
+            .rsplit(' ')
+            .fold(0, |bits, column| bits << 1 | u32::from(column.starts_with('*'))),
         next_row: i64::MIN,
         failures: (0, 0),
         // A small table's ids need not be dense, so only tables of events count towards progress.
@@ -125,7 +119,7 @@ impl Export {
         let mut export = Self {
             connection: None,
             scans: VecDeque::new(),
-            sent_strings: BTreeSet::new(),
+            batch: SharedBatch::new(),
             has_strings: false,
             strings_damaged: false,
             rows_read: 0,
@@ -137,13 +131,13 @@ impl Export {
         if export.is_cut {
             export.say(wire::CUT, &format!("the file has {file_bytes} of its {whole_bytes} bytes"));
         }
-        if let Err(error) = opened.and_then(|connection| export.plan(connection)) {
+        if let Err(error) = opened.and_then(|connection| export.plan(connection, file_bytes)) {
             export.say(wire::REFUSAL, &format!("This SQLite file is corrupt or cut short, and none of it can be read ({error}). Export or copy it again."));
         }
         export
     }
 
-    fn plan(&mut self, connection: Connection) -> rusqlite::Result<()> {
+    fn plan(&mut self, connection: Connection, file_bytes: u64) -> rusqlite::Result<()> {
         // With this, SQLite reads what there is of a file that is shorter than its header says.
         connection.execute_batch(
             "PRAGMA writable_schema = ON; PRAGMA trusted_schema = OFF; PRAGMA cell_size_check = ON",
@@ -170,6 +164,15 @@ impl Export {
             }
         }
         self.rows_in_all = self.scans.iter().map(|scan| scan.rows).sum();
+        if self.rows_in_all <= file_bytes / LEAST_ROW_BYTES {
+            let mut cells = Vec::new();
+            self.scans
+                .iter()
+                .flat_map(|scan| [scan.plan as i64, scan.rows as i64])
+                .for_each(|number| Cell::Int(number).write(&mut cells));
+            wire::write_frame(&mut self.chunk, wire::SIZES, &cells);
+        }
+        self.batch.fill_from(&connection)?;
         self.connection = Some(connection);
         Ok(())
     }
@@ -192,10 +195,10 @@ impl Export {
             self.chunk.clear();
         }
         if let Some(mut scan) = self.scans.pop_front() {
-            let (mut cells, mut new_strings) = (Vec::with_capacity(CHUNK_BYTES + 4096), Vec::new());
-            let outcome = self.read_rows(&mut scan, &mut cells, &mut new_strings);
+            let outcome = self.read_rows(&mut scan);
+            let new_strings = std::mem::take(&mut self.batch.lock().new_strings);
             self.send_strings(&new_strings);
-            wire::write_frame(&mut self.chunk, scan.plan as u8, &cells);
+            wire::write_frame(&mut self.chunk, scan.plan as u8, &self.batch.lock().cells);
             match outcome {
                 Ok(true) => self.scans.push_front(scan),
                 Ok(false) => {}
@@ -217,34 +220,19 @@ impl Export {
     }
 
     /// Returns whether rows may remain.
-    fn read_rows(
-        &mut self,
-        scan: &mut Scan,
-        cells: &mut Vec<u8>,
-        new_strings: &mut Vec<i64>,
-    ) -> rusqlite::Result<bool> {
+    fn read_rows(&mut self, scan: &mut Scan) -> rusqlite::Result<bool> {
         let Some(connection) = &self.connection else { return Ok(false) };
-        let mut statement = connection.prepare(&scan.sql)?;
-        let mut rows = statement.query([scan.next_row])?;
-        while let Some(row) = rows.next()? {
-            let id: i64 = row.get(scan.is_string_id.len())?;
-            // In a corrupt table the ids may go round in a circle.
-            let next_row = id.checked_add(1).filter(|_| id >= scan.next_row);
-            scan.next_row = next_row.ok_or(rusqlite::Error::IntegralValueOutOfRange(0, id))?;
-            scan.failures.0 = 0;
-            for (column, &is_string_id) in scan.is_string_id.iter().enumerate() {
-                let cell = cell(row.get_ref(column)?);
-                if let (true, Cell::Int(id)) = (is_string_id, cell) {
-                    new_strings.extend(self.sent_strings.insert(id).then_some(id));
-                }
-                cell.write(cells);
-            }
-            self.rows_read += u64::from(scan.rows > 0);
-            if cells.len() >= CHUNK_BYTES {
-                return Ok(true);
-            }
-        }
-        Ok(false)
+        let mut batch = self.batch.lock();
+        (batch.string_columns, batch.next_row, batch.rows) = (scan.string_columns, scan.next_row, 0);
+        batch.cells.clear();
+        drop(batch);
+        let is_full =
+            connection.prepare(&scan.sql).and_then(|mut statement| statement.exists([scan.next_row]));
+        let batch = self.batch.lock();
+        scan.next_row = batch.next_row;
+        scan.failures.0 = if batch.rows > 0 { 0 } else { scan.failures.0 };
+        self.rows_read += if scan.rows > 0 { batch.rows } else { 0 };
+        is_full
     }
 
     /// Only strings that events name are read: the others include the process environment.

@@ -3,6 +3,8 @@
 //! The stream lets SQLite be a module of its own in the browser, and run beside the reader.
 
 #[cfg(feature = "sqlite")]
+mod batch;
+#[cfg(feature = "sqlite")]
 mod export;
 pub mod tables;
 pub mod wire;

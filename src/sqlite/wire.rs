@@ -6,6 +6,8 @@ pub const MAGIC: &[u8] = b"longpole-nsight-rows\0";
 
 // Kinds below these are positions in `tables::PLANS`, and hold that table's rows.
 
+/// Pairs of a position in `tables::PLANS` and how many rows that table has at most.
+pub const SIZES: u8 = 251;
 /// One text: how much of the file is missing.
 pub const CUT: u8 = 252;
 /// Pairs of a string's id and its text, sent before the rows that first use them.
@@ -35,8 +37,9 @@ impl<'a> Cell<'a> {
             Self::Null => out.push(NULL),
             Self::Int(small @ 0..253) => out.push(small as u8),
             Self::Int(number) => {
-                out.push(WIDE);
-                out.extend_from_slice(&number.to_le_bytes());
+                let mut bytes = [WIDE; 9];
+                bytes[1..].copy_from_slice(&number.to_le_bytes());
+                out.extend_from_slice(&bytes);
             }
             Self::Text(text) => {
                 out.push(TEXT);

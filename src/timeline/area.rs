@@ -41,7 +41,7 @@ impl Timeline<'_> {
         {
             let span_of = self.spans(track);
             for lane in self.lanes(track).iter() {
-                for &index in &lane.ids()[lane.touching(area, &span_of)] {
+                for index in lane.ids(lane.touching(area, &span_of)) {
                     let span = span_of(index);
                     if let Some(inside) = span.overlap(area).or(area.contains(span.start).then_some(span)) {
                         visit(Item { kind: held_by(track), index }, span, inside);

@@ -16,9 +16,9 @@ impl Timeline<'_> {
         let mut places = Map::default();
         for (track, stretch) in stretches {
             for (number, lane) in (0..).zip(self.lanes(track).iter()) {
-                let near = lane.ids()[lane.touching(stretch, &self.spans(track))].iter();
+                let near = lane.ids(lane.touching(stretch, &self.spans(track)));
                 let found = near
-                    .map(|&index| Item { kind: held_by(track), index })
+                    .map(|index| Item { kind: held_by(track), index })
                     .filter(|item| items.contains(item));
                 places.extend(
                     found.map(|item| (item, Place { track, lane: number, time: self.span(item).start })),
@@ -33,7 +33,7 @@ impl Timeline<'_> {
         let ends = ops.iter().filter_map(|&op| {
             let ends =
                 [EventRef::Host(self.trace[self.trace[op].launch?].event), EventRef::Op(op)].map(Item::from);
-            ends.iter().all(|&end| self.shows(end)).then_some((ends, self.trace[op].inferred))
+            ends.iter().all(|&end| self.shows(end)).then_some((ends, self.trace[op].inferred()))
         });
         let places = self.places(&ends.clone().flat_map(|(ends, _)| ends).collect());
         let mut arrows = Packed::default();

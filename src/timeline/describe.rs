@@ -57,7 +57,7 @@ impl Timeline<'_> {
         match item.kind {
             ItemKind::Op => {
                 let op: OpId = id(item.index);
-                let kind = match self.trace[op].kind {
+                let kind = match self.trace[op].kind() {
                     OpKind::Kernel if self.trace.is_replayed(op) => "Graph kernel",
                     OpKind::Kernel => "Kernel",
                     OpKind::Copy => "Copy",

@@ -1,7 +1,6 @@
 //! All that is known of a selected item.
 
 use super::scene::{Timeline, id};
-use crate::analysis::layers::Layers;
 use crate::analysis::links::{Links, capture_stack_of, origin_of, stack_of};
 use crate::analysis::path::{Cause, Owner};
 use crate::analysis::steps::{Phase, StepId, Steps};
@@ -83,13 +82,13 @@ impl Timeline<'_> {
 
     fn of_op(&self, id: OpId, details: &mut Details) {
         let (trace, op, facts) = (self.trace, &self.trace[id], &mut details.facts);
-        let (stream, device) = self.stream_name(op.stream);
+        let (stream, device) = self.stream_name(op.stream());
         facts.push(fact("Ran on", format!("{stream}, {device}")));
         match op.launch {
             Some(call) => {
                 let launch = self.event_fact("Launched by", EventRef::Host(trace[call].event));
                 let delay = launch.item.map(|launch| details.hit.span.start - self.span(launch).start);
-                facts.push(Fact { inferred: Some(op.inferred), ..launch });
+                facts.push(Fact { inferred: Some(op.inferred()), ..launch });
                 facts.extend(delay.map(|delay| fact("From launch to start", delay)));
                 if trace.is_replayed(id) {
                     let links = self.run.get::<Links>();
@@ -110,13 +109,13 @@ impl Timeline<'_> {
         let steps = self.run.get::<Steps>();
         facts.extend(steps.step_of(id).map(|step| linked_fact("Step", step.index(), steps.form.is_none())));
         let is_inferred = || self.layers().iter().any(|layer| layer.inferred);
-        let layer = self.run.get::<Layers>().layer_of(id).filter(|_| !self.scene.look.predicted);
+        let layer = self.known_layers().and_then(|layers| layers.layer_of(id));
         facts.extend(layer.map(|layer| linked_fact("Layer", layer, is_inferred())));
         details.stacks = vec![
             self.stack("Captured in", capture_stack_of(trace, id)),
             self.stack("Launched from", stack_of(trace, id)),
         ];
-        details.arguments = self.arguments(op.args);
+        details.arguments = self.arguments(trace.args_of(id));
         details.arrows = self.arrows(&[id]);
     }
 
@@ -125,7 +124,7 @@ impl Timeline<'_> {
         details.facts.push(fact("Ran on", self.thread_name(trace[id].thread())));
         let ops: Vec<OpId> = launches.iter().flat_map(|&call| links.ops_of(call)).copied().collect();
         if let Some(&first) = ops.first() {
-            let is_inferred = ops.iter().any(|&op| trace[op].inferred);
+            let is_inferred = ops.iter().any(|&op| trace[op].inferred());
             let launched =
                 Fact { inferred: Some(is_inferred), ..self.event_fact("Launched", EventRef::Op(first)) };
             details.facts.push(Fact { value: self.work(&ops), ..launched });

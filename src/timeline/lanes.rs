@@ -32,39 +32,78 @@ impl Summary {
 }
 
 /// One event at least a bucket long, or all the shorter ones that start in one bucket.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Slice<'a> {
-    pub ids: &'a [u32],
+#[derive(Clone, Debug, PartialEq)]
+pub struct Slice {
+    /// In the lane.
+    pub positions: Range<usize>,
     pub span: Span,
     pub summary: Summary,
 }
 
 #[derive(Default)]
 pub struct Lane {
-    /// By start, and so also by end.
-    ids: Vec<u32>,
+    len: usize,
+    /// By start, and so also by end. Empty for as long as each id is its own position.
+    listed: Vec<u32>,
     blocks: Vec<Summary>,
 }
 
 impl Lane {
+    /// Spans that follow one another, with ids from 0.
+    pub fn of(spans: impl Iterator<Item = Span>) -> Self {
+        let mut lane =
+            Self { blocks: Vec::with_capacity(spans.size_hint().0.div_ceil(BLOCK)), ..Self::default() };
+        spans.for_each(|span| lane.push(lane.len as u32, span));
+        lane
+    }
+
     #[inline]
     fn push(&mut self, id: u32, span: Span) {
         let summary = Summary::of(id, span);
         match self.blocks.last_mut() {
-            Some(block) if !self.ids.len().is_multiple_of(BLOCK) => *block = block.then(summary),
+            Some(block) if !self.len.is_multiple_of(BLOCK) => *block = block.then(summary),
             _ => self.blocks.push(summary),
         }
-        self.ids.push(id);
+        if !self.listed.is_empty() {
+            self.listed.push(id);
+        } else if id as usize != self.len {
+            self.listed.extend((0..self.len as u32).chain([id]));
+        }
+        self.len += 1;
     }
 
-    pub fn ids(&self) -> &[u32] {
-        &self.ids
+    #[inline]
+    fn id(&self, position: usize) -> u32 {
+        self.listed.get(position).copied().unwrap_or(position as u32)
+    }
+
+    /// Those at `positions`, as far as the lane goes.
+    pub fn ids(&self, positions: Range<usize>) -> impl Iterator<Item = u32> + Clone + '_ {
+        (positions.start..positions.end.min(self.len)).map(|position| self.id(position))
+    }
+
+    /// The first of `positions` whose event is not `before`.
+    fn partition(&self, Range { mut start, mut end }: Range<usize>, before: impl Fn(u32) -> bool) -> usize {
+        while start < end {
+            let middle = start.midpoint(end);
+            (start, end) = if before(self.id(middle)) { (middle + 1, end) } else { (start, middle) };
+        }
+        start
+    }
+
+    /// The same, in time that grows with the logarithm of its distance from the first.
+    fn gallop(&self, Range { start, end }: Range<usize>, before: impl Fn(u32) -> bool) -> usize {
+        let mut reach = 1;
+        while start + reach < end && before(self.id(start + reach)) {
+            reach *= 2;
+        }
+        self.partition(start + reach / 2..end.min(start + reach), before)
     }
 
     /// The positions of the events that lie in `window` or touch it.
     pub fn touching(&self, window: Span, span_of: &impl Fn(u32) -> Span) -> Range<usize> {
-        let first = self.ids.partition_point(|&id| span_of(id).end < window.start);
-        first..first + self.ids[first..].partition_point(|&id| span_of(id).start <= window.end)
+        let first = self.partition(0..self.len, |id| span_of(id).end < window.start);
+        first..self.partition(first..self.len, |id| span_of(id).start <= window.end)
     }
 
     fn summarise(&self, positions: Range<usize>, span_of: &impl Fn(u32) -> Span) -> Option<Summary> {
@@ -76,7 +115,7 @@ impl Lane {
                 return Some(self.blocks[at / BLOCK]);
             }
             position += 1;
-            (at < positions.end).then(|| Summary::of(self.ids[at], span_of(self.ids[at])))
+            (at < positions.end).then(|| Summary::of(self.id(at), span_of(self.id(at))))
         });
         parts.reduce(Summary::then)
     }
@@ -87,21 +126,19 @@ impl Lane {
         window: Span,
         bucket: Nanos,
         span_of: &'a impl Fn(u32) -> Span,
-    ) -> impl Iterator<Item = Slice<'a>> {
+    ) -> impl Iterator<Item = Slice> + 'a {
         let Range { mut start, end } = self.touching(window, span_of);
         std::iter::from_fn(move || {
-            let rest = &self.ids[start..end];
-            let first = span_of(*rest.first()?);
+            let first = span_of(self.ids(start..end).next()?);
             let bucket_end = first.start - Nanos(first.start.0.rem_euclid(bucket.0)) + bucket;
-            let mut count = gallop(rest, |id| span_of(id).start < bucket_end).max(1);
+            let mut next = self.gallop(start..end, |id| span_of(id).start < bucket_end).max(start + 1);
             // Only the last event to start in a bucket can be as long as one.
-            if count > 1 && span_of(rest[count - 1]).length() >= bucket {
-                count -= 1;
+            if next > start + 1 && span_of(self.id(next - 1)).length() >= bucket {
+                next -= 1;
             }
-            let summary = self.summarise(start..start + count, span_of)?;
-            start += count;
-            let span = Span::new(first.start, span_of(rest[count - 1]).end);
-            Some(Slice { ids: &rest[..count], span, summary })
+            let positions = std::mem::replace(&mut start, next)..next;
+            let span = Span::new(first.start, span_of(self.id(next - 1)).end);
+            Some(Slice { summary: self.summarise(positions.clone(), span_of)?, positions, span })
         })
     }
 
@@ -113,15 +150,6 @@ impl Lane {
         let visible = longest(Nanos::ZERO).filter(|under| under.duration >= tolerance / 4);
         Some(visible.or_else(|| longest(tolerance))?.longest)
     }
-}
-
-/// How many of the first `ids` are `before`, in time that grows with the logarithm of that count.
-fn gallop(ids: &[u32], before: impl Fn(u32) -> bool) -> usize {
-    let mut reach = 1;
-    while ids.get(reach).is_some_and(|&id| before(id)) {
-        reach *= 2;
-    }
-    reach / 2 + ids[reach / 2..reach.min(ids.len())].partition_point(|&id| before(id))
 }
 
 /// When each lane is next free, as the leaves of a tree.
@@ -168,29 +196,59 @@ impl Vacancies {
     }
 }
 
-/// Puts each event, given by start, in the first free lane. If they are `nested`, that is the first
-/// below the event around it.
+/// Puts each event, given by start, in the first free lane.
+pub struct Packer {
+    lanes: Vec<Lane>,
+    vacancies: Vacancies,
+    /// For nested events, which go below the one around them: the end and the lane of those.
+    around: Option<Vec<(Nanos, usize)>>,
+}
+
+impl Packer {
+    pub fn new(nested: bool) -> Self {
+        Self { lanes: Vec::new(), vacancies: Vacancies(vec![Nanos::MIN; 2]), around: nested.then(Vec::new) }
+    }
+
+    /// For `count` events that seldom overlap. Growing by doubling would leave outgrown copies behind.
+    pub fn with_room(count: usize) -> Self {
+        let (listed, blocks) = (Vec::with_capacity(count), Vec::with_capacity(count.div_ceil(BLOCK)));
+        Self {
+            lanes: Vec::from_iter((count > 0).then_some(Lane { len: 0, listed, blocks })),
+            ..Self::new(false)
+        }
+    }
+
+    #[inline]
+    pub fn push(&mut self, id: u32, span: Span) {
+        let lane = match &mut self.around {
+            None => self.vacancies.take(0, span),
+            Some(around) => {
+                let middle = Nanos(span.start.0.midpoint(span.end.0));
+                while around.pop_if(|(end, _)| *end <= middle).is_some() {}
+                let lane = self.vacancies.take(around.last().map_or(0, |(_, lane)| lane + 1), span);
+                around.push((span.end, lane));
+                lane
+            }
+        };
+        if lane >= self.lanes.len() {
+            self.lanes.resize_with(lane + 1, Lane::default);
+        }
+        self.lanes[lane].push(id, span);
+    }
+
+    pub fn finish(mut self) -> Vec<Lane> {
+        for lane in &mut self.lanes {
+            lane.listed.shrink_to_fit();
+            lane.blocks.shrink_to_fit();
+        }
+        self.lanes
+    }
+}
+
 pub fn pack(events: impl Iterator<Item = (u32, Span)>, nested: bool) -> Vec<Lane> {
-    let mut lanes: Vec<Lane> = Vec::new();
-    let mut vacancies = Vacancies(vec![Nanos::MIN; 2]);
-    let mut around: Vec<(Nanos, usize)> = Vec::new();
-    for (id, span) in events {
-        let middle = Nanos(span.start.0.midpoint(span.end.0));
-        while around.pop_if(|(end, _)| *end <= middle).is_some() {}
-        let lane = vacancies.take(around.last().map_or(0, |(_, lane)| lane + 1), span);
-        if nested {
-            around.push((span.end, lane));
-        }
-        if lane >= lanes.len() {
-            lanes.resize_with(lane + 1, Lane::default);
-        }
-        lanes[lane].push(id, span);
-    }
-    for lane in &mut lanes {
-        lane.ids.shrink_to_fit();
-        lane.blocks.shrink_to_fit();
-    }
-    lanes
+    let mut packer = Packer::new(nested);
+    events.for_each(|(id, span)| packer.push(id, span));
+    packer.finish()
 }
 
 #[cfg(test)]
@@ -210,6 +268,10 @@ mod tests {
         spans
     }
 
+    fn all(lane: &Lane) -> Vec<u32> {
+        lane.ids(0..usize::MAX).collect()
+    }
+
     fn packed(spans: &[Span], nested: bool) -> Vec<Lane> {
         pack((0..).zip(spans.iter().copied()), nested)
     }
@@ -220,10 +282,11 @@ mod tests {
         for round in 0..100 {
             let spans = random_spans(&mut random);
             let lanes = packed(&spans, round % 2 == 0);
-            let mut all: Vec<u32> = lanes.iter().flat_map(Lane::ids).copied().collect();
-            all.sort_unstable();
-            assert_eq!(all, (0..spans.len() as u32).collect::<Vec<_>>());
-            for pair in lanes.iter().flat_map(|lane| lane.ids().windows(2)) {
+            let lanes: Vec<_> = lanes.iter().map(all).collect();
+            let mut placed = lanes.concat();
+            placed.sort_unstable();
+            assert_eq!(placed, (0..spans.len() as u32).collect::<Vec<_>>());
+            for pair in lanes.iter().flat_map(|lane| lane.windows(2)) {
                 assert!(spans[pair[0] as usize].end <= spans[pair[1] as usize].start);
             }
         }
@@ -250,7 +313,7 @@ mod tests {
             let (from, bucket) = (Nanos(random.i64(-400..3000)), Nanos(1 << random.u32(0..13)));
             let window = Span::new(from, from + Nanos(random.i64(0..4000)));
             for lane in packed(&spans, false) {
-                let mut seen = lane.ids().to_vec();
+                let mut seen = all(&lane);
                 seen.retain(|&id| span_of(id).start <= window.end && span_of(id).end >= window.start);
                 let short_in = |id: u32| {
                     (span_of(id).length() < bucket).then(|| span_of(id).start.0.div_euclid(bucket.0))
@@ -259,11 +322,22 @@ mod tests {
                     seen.chunk_by(|&a, &b| short_in(a).is_some() && short_in(a) == short_in(b)).map(|ids| {
                         let longest = *ids.iter().min_by_key(|&&id| -span_of(id).length()).unwrap();
                         let hull = ids.iter().map(|&id| span_of(id)).reduce(Span::hull).unwrap();
-                        (ids, hull, longest, ids.iter().map(|&id| span_of(id).length()).sum::<Nanos>())
+                        (
+                            ids.to_vec(),
+                            hull,
+                            longest,
+                            ids.iter().map(|&id| span_of(id).length()).sum::<Nanos>(),
+                        )
                     });
                 let found = lane.slices(window, bucket, &span_of);
-                let found =
-                    found.map(|slice| (slice.ids, slice.span, slice.summary.longest, slice.summary.busy));
+                let found = found.map(|slice| {
+                    (
+                        lane.ids(slice.positions).collect(),
+                        slice.span,
+                        slice.summary.longest,
+                        slice.summary.busy,
+                    )
+                });
                 assert_eq!(found.collect::<Vec<_>>(), expected.collect::<Vec<_>>());
             }
         }

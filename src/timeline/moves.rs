@@ -25,7 +25,10 @@ impl Timeline<'_> {
     fn along_track(&self, from: Item, forwards: bool) -> Option<Item> {
         let (lane, position) = self.locate(from)?;
         let position = if forwards { position + 1 } else { position.checked_sub(1)? };
-        Some(Item { index: *self.lanes(self.track_of(from))[lane].ids().get(position)?, ..from })
+        Some(Item {
+            index: self.lanes(self.track_of(from))[lane].ids(position..position + 1).next()?,
+            ..from
+        })
     }
 
     /// What selecting a segment selects: its operation, or else the segment itself.

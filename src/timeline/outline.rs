@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use super::scene::Timeline;
 use super::streams::Streams;
-use crate::analysis::intervals::Busy;
+use crate::analysis::intervals::busy_pieces;
 use crate::analysis::links::Links;
 use crate::analysis::path::{Causes, WholePath};
 use crate::analysis::steps::MarkedSteps;
@@ -23,14 +23,32 @@ struct Survey {
     minimap: Vec<(Tone, u8)>,
 }
 
+/// Each device's busy time in each of the columns between `edges`.
+fn busy_by_column(trace: &Trace, edges: &[Nanos]) -> Vec<Vec<Nanos>> {
+    let mut devices = vec![(0, Vec::new()); trace.devices.len()];
+    for (device, mut piece) in busy_pieces(trace) {
+        let (column, busy) = &mut devices[device.index()];
+        busy.resize(MINIMAP_COLUMNS, Nanos::ZERO);
+        while piece.end > edges[*column + 1] && *column + 1 < MINIMAP_COLUMNS {
+            let until = piece.start.max(edges[*column + 1]);
+            busy[*column] += until - std::mem::replace(&mut piece.start, until);
+            *column += 1;
+        }
+        busy[*column] += piece.length();
+    }
+    devices.into_iter().map(|(_, busy)| busy).collect()
+}
+
 fn minimap(run: &Run) -> Vec<(Tone, u8)> {
-    let (extent, path, busy) = (run.trace.span, run.get::<WholePath>(), run.get::<Busy>());
+    let (extent, path) = (run.trace.span, run.get::<WholePath>());
     let edge = |column: usize| extent.start + extent.length() * column as i64 / MINIMAP_COLUMNS as i64;
+    let edges: Vec<Nanos> = (0..=MINIMAP_COLUMNS).map(edge).collect();
+    let busy = busy_by_column(&run.trace, &edges);
     let column = |column: usize| {
-        let span = Span::new(edge(column), edge(column + 1));
+        let span = Span::new(edges[column], edges[column + 1]);
         let causes: Causes = path.0.within(span).collect();
         let main = causes.iter().filter(|&(_, time)| time > Nanos::ZERO).max_by_key(|&(_, time)| time);
-        let busiest = busy.0.iter().map(|device| device.total_within(span)).max().unwrap_or_default();
+        let busiest = busy.iter().filter_map(|device| device.get(column)).max().copied().unwrap_or_default();
         (main.map_or(Tone::Idle, |(cause, _)| cause.tone()), (busiest.share_of(span.length()) * 255.0) as u8)
     };
     (0..MINIMAP_COLUMNS).map(column).collect()

@@ -3,13 +3,14 @@
 use std::cell::{OnceCell, RefCell};
 use std::rc::Rc;
 
-use super::lanes::{Lane, pack};
+use super::lanes::{Lane, Packer, pack};
 use super::lit::Lit;
 use super::streams::Streams;
 use crate::analysis::layers::{Instance, Layers};
 use crate::analysis::path::Path;
-use crate::analysis::steps::Steps;
+use crate::analysis::steps::{StepList, Steps};
 use crate::analysis::what_if::Prediction;
+use crate::analysis::window::MOST_OPS_UNASKED;
 use crate::analysis::{Derived, Run};
 use crate::model::*;
 use crate::protocol::timeline::{Item, ItemKind, Look, TrackId, TrackKind};
@@ -102,7 +103,7 @@ impl<'a> Timeline<'a> {
 
     pub(super) fn shows_op(&self, op: OpId) -> bool {
         let op = &self.trace[op];
-        self.shows_process(self.trace[op.stream].process)
+        self.shows_process(self.trace[op.stream()].process)
             && self
                 .scene
                 .prediction
@@ -169,12 +170,13 @@ impl<'a> Timeline<'a> {
 
     pub(super) fn steps(&self) -> &'a [Band] {
         self.scene.steps.get_or_init(|| {
-            let steps = self.run.get::<Steps>();
+            let steps = self.run.get::<StepList>();
             let shown = steps.list.entries().filter(|(_, step)| self.shows_process(step.process));
             let bands = shown.filter_map(|(id, step)| {
-                let span = self
-                    .hull_of(steps.ops_of(id))
-                    .or(Some(step.host).filter(|_| !self.scene.look.predicted))?;
+                let span = match self.scene.prediction {
+                    Some(_) => self.hull_of(self.run.get::<Steps>().ops_of(id))?,
+                    None => step.gpu.unwrap_or(step.host),
+                };
                 Some(Band {
                     span,
                     label: format!("Step {}", id.index()),
@@ -186,12 +188,19 @@ impl<'a> Timeline<'a> {
         })
     }
 
+    /// A prediction shows none, and a huge trace none until a view has asked for them.
+    pub(super) fn known_layers(&self) -> Option<Rc<Layers>> {
+        let is_cheap = self.trace.ops.len() <= MOST_OPS_UNASKED || self.run.has::<Layers>();
+        (is_cheap && !self.scene.look.predicted).then(|| self.run.get())
+    }
+
     pub(super) fn layers(&self) -> &'a [Band] {
+        let Some(layers) = self.known_layers() else { return &[] };
         self.scene.layers.get_or_init(|| {
-            let recorded =
-                (!self.scene.look.predicted).then(|| self.run.get::<Layers>().instances(self.trace));
-            let shown =
-                recorded.into_iter().flatten().filter(|instance| self.shows_process(instance.process));
+            let shown = layers
+                .instances(self.trace)
+                .into_iter()
+                .filter(|instance| self.shows_process(instance.process));
             let band = |Instance { layer, span, backward, inferred, .. }| {
                 let label = format!("Layer {layer}{}", if backward { " backward" } else { "" });
                 Band { span, label, number: layer as usize, inferred }
@@ -203,7 +212,7 @@ impl<'a> Timeline<'a> {
     pub(super) fn track_of(&self, item: Item) -> TrackId {
         match item.kind {
             ItemKind::Op => {
-                let stream = self.trace[id::<OpId>(item.index)].stream;
+                let stream = self.trace[id::<OpId>(item.index)].stream();
                 self.run.get::<Streams>().track_of(stream, self.scene.look.unfolded)
             }
             ItemKind::Host => {
@@ -222,8 +231,8 @@ impl<'a> Timeline<'a> {
     pub(super) fn locate(&self, item: Item) -> Option<(usize, usize)> {
         let (track, start) = (self.track_of(item), self.span(item).start);
         self.lanes(track).iter().enumerate().find_map(|(number, lane)| {
-            let mut near = lane.touching(Span::new(start, start), &self.spans(track));
-            Some((number, near.find(|&position| lane.ids()[position] == item.index)?))
+            let near = lane.touching(Span::new(start, start), &self.spans(track));
+            Some((number, near.start + lane.ids(near).position(|index| index == item.index)?))
         })
     }
 
@@ -231,7 +240,15 @@ impl<'a> Timeline<'a> {
         let is_of_events = matches!(held_by(track), ItemKind::Op | ItemKind::Host);
         let shared = (is_of_events && self.scene.prediction.is_none()).then(|| self.run.get::<Indexes>());
         let Indexes(indexes) = shared.as_deref().unwrap_or(&self.scene.indexes);
-        indexes.borrow_mut().entry(track).or_insert_with(|| self.index(track).into()).clone()
+        let mut indexes = indexes.borrow_mut();
+        if held_by(track) == ItemKind::Op && !indexes.contains_key(&track) {
+            // One pass over the operations serves every track that is shown beside this one.
+            let unfolded = self.run.get::<Streams>().is_unfolded(track);
+            for (track, lanes) in self.index_streams(unfolded) {
+                indexes.entry(track).or_insert_with(|| lanes.into());
+            }
+        }
+        indexes.entry(track).or_insert_with(|| self.index(track).into()).clone()
     }
 
     fn index(&self, track: TrackId) -> Vec<Lane> {
@@ -249,10 +266,11 @@ impl<'a> Timeline<'a> {
                 }
                 own.filter(|(_, event)| self.shows_host(event)).map(|(index, _)| index).collect()
             }
-            TrackKind::Stream | TrackKind::Folded if number < trace.streams.len() => self.ops_on(track),
             TrackKind::Steps => (0..self.steps().len()).collect(),
             TrackKind::Layers => (0..self.layers().len()).collect(),
-            TrackKind::Path => (0..self.scene.path.len()).collect(),
+            TrackKind::Path if self.scene.path.len() > 0 => {
+                return vec![Lane::of(self.scene.path.segments().map(|segment| segment.span))];
+            }
             _ => Vec::new(),
         };
         let span_of = self.spans(track);
@@ -262,11 +280,36 @@ impl<'a> Timeline<'a> {
         pack(events.into_iter(), held_by(track) == ItemKind::Host)
     }
 
-    fn ops_on(&self, track: TrackId) -> Vec<usize> {
-        let (streams, first) = (self.run.get::<Streams>(), id(track.index));
-        let own: Vec<StreamId> =
-            if track.kind == TrackKind::Folded { streams.folded_with(first).collect() } else { vec![first] };
-        let ops = own.iter().flat_map(|&stream| &streams.ops[stream]);
-        ops.filter(|&&op| self.scene.prediction.is_none() || self.shows_op(op)).map(|op| op.index()).collect()
+    fn index_streams(&self, unfolded: bool) -> impl Iterator<Item = (TrackId, Vec<Lane>)> {
+        let (trace, streams) = (self.trace, self.run.get::<Streams>());
+        // A track goes by the number of its first stream.
+        let homes: IdVec<StreamId, StreamId> =
+            trace.streams.ids().map(|stream| id(streams.track_of(stream, unfolded).index)).collect();
+        let mut packers: IdVec<StreamId, Packer>;
+        match &self.scene.prediction {
+            None => {
+                let mut counts: IdVec<StreamId, usize> = vec![0; homes.len()].into();
+                homes.entries().for_each(|(stream, &home)| counts[home] += streams.usage[stream].ops);
+                packers = counts.iter().map(|&count| Packer::with_room(count)).collect();
+                trace
+                    .ops
+                    .entries()
+                    .for_each(|(op, own)| packers[homes[own.stream()]].push(op.index() as u32, own.span()));
+            }
+            Some(_) => {
+                packers = homes.iter().map(|_| Packer::new(false)).collect();
+                let shown = trace.ops.ids().filter(|&op| self.shows_op(op));
+                let mut shown: Vec<(Span, OpId)> =
+                    shown.map(|op| (self.span(ItemKind::Op.at(op.index())), op)).collect();
+                shown.sort_by_key(|(span, _)| span.start);
+                shown
+                    .into_iter()
+                    .for_each(|(span, op)| packers[homes[trace[op].stream()]].push(op.index() as u32, span));
+            }
+        }
+        let packers = trace.streams.ids().zip(std::mem::take(packers.as_vec_mut()));
+        packers
+            .filter(move |&(stream, _)| homes[stream] == stream)
+            .map(move |(stream, packer)| (streams.track_of(stream, unfolded), packer.finish()))
     }
 }

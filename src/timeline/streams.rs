@@ -9,8 +9,16 @@ use crate::protocol::timeline::{TrackId, TrackKind};
 /// A process's streams on one device are folded when there are more than this.
 const MOST_UNFOLDED: usize = 6;
 
+#[derive(Clone, Copy, Default)]
+pub struct Usage {
+    pub ops: usize,
+    time: Nanos,
+    /// Some of its operations were launched one by one.
+    is_eager: bool,
+}
+
 pub struct Streams {
-    pub ops: Groups<StreamId, OpId>,
+    pub usage: IdVec<StreamId, Usage>,
     /// Those with work, by process, device and number.
     pub order: Vec<StreamId>,
     folded_into: IdVec<StreamId, Option<StreamId>>,
@@ -22,6 +30,12 @@ impl Streams {
             Some(first) if !unfolded => TrackKind::Folded.at(first.index()),
             _ => TrackKind::Stream.at(stream.index()),
         }
+    }
+
+    /// Whether `track` is there only while streams are unfolded.
+    pub fn is_unfolded(&self, track: TrackId) -> bool {
+        track.kind == TrackKind::Stream
+            && self.folded_into.get(track.index as usize).is_some_and(Option::is_some)
     }
 
     pub fn folded_with(&self, first: StreamId) -> impl Iterator<Item = StreamId> + '_ {
@@ -36,10 +50,13 @@ impl Streams {
 impl Derived for Streams {
     fn derive(run: &Run) -> Self {
         let trace = &run.trace;
-        let ops = Groups::new(trace.streams.len(), trace.ops.entries().map(|(id, op)| (op.stream, id)));
+        let mut usage: IdVec<StreamId, Usage> = vec![Usage::default(); trace.streams.len()].into();
+        for (id, op) in trace.ops.entries() {
+            let Usage { ops, time, is_eager } = &mut usage[op.stream()];
+            (*ops, *time, *is_eager) = (*ops + 1, *time + op.duration(), *is_eager || !trace.is_replayed(id));
+        }
         let home = |stream: StreamId| (trace[stream].process, trace[stream].device);
-        let mut order: Vec<StreamId> =
-            trace.streams.ids().filter(|&stream| !ops[stream].is_empty()).collect();
+        let mut order: Vec<StreamId> = trace.streams.ids().filter(|&stream| usage[stream].ops > 0).collect();
         order.sort_by_key(|&stream| {
             let (device, number) = (&trace[trace[stream].device].number, &trace[stream].number);
             (trace[stream].process, device.len(), device, trace[stream].device, number.len(), number)
@@ -47,15 +64,13 @@ impl Derived for Streams {
         let mut folded_into: IdVec<StreamId, Option<StreamId>> = vec![None; trace.streams.len()].into();
         for group in order.chunk_by(|&a, &b| home(a) == home(b)).filter(|group| group.len() > MOST_UNFOLDED) {
             let mut eager = group.to_vec();
-            eager.retain(|&stream| ops[stream].iter().any(|&op| !trace.is_replayed(op)));
-            eager.sort_by_cached_key(|&stream| {
-                Reverse(ops[stream].iter().map(|&op| trace[op].duration()).sum::<Nanos>())
-            });
+            eager.retain(|&stream| usage[stream].is_eager);
+            eager.sort_by_key(|&stream| Reverse(usage[stream].time));
             eager.truncate(MOST_UNFOLDED - 1);
             let mut folded = group.iter().copied().filter(|stream| !eager.contains(stream)).peekable();
             let first = folded.peek().copied();
             folded.for_each(|stream| folded_into[stream] = first);
         }
-        Self { ops, order, folded_into }
+        Self { usage, order, folded_into }
     }
 }

@@ -1,6 +1,6 @@
 //! A stretch of some lanes as rectangles: a few for each pixel, however many events there are.
 
-use super::lanes::Slice;
+use super::lanes::{Lane, Slice};
 use super::scene::{Timeline, held_by, id};
 use super::search::Wanted;
 use crate::analysis::what_if::Slack;
@@ -83,17 +83,17 @@ impl Tiler<'_> {
         for (number, lane) in wanted.map_while(|number| Some((number, lanes.get(number as usize)?))) {
             let (mut rects, mut after_sliver) = (Vec::new(), false);
             for slice in lane.slices(self.request.span, self.bucket, &span_of) {
-                let sliver = slice.ids.len() > 1 || slice.span.length() < self.bucket;
-                append(&mut rects, self.painted(held_by(track), slice, sliver), sliver, after_sliver);
+                let sliver = slice.positions.len() > 1 || slice.span.length() < self.bucket;
+                append(&mut rects, self.painted(held_by(track), lane, slice, sliver), sliver, after_sliver);
                 after_sliver = sliver;
             }
             self.add_lane(track, number, rects);
         }
     }
 
-    fn painted(&mut self, kind: ItemKind, slice: Slice<'_>, sliver: bool) -> Rect {
+    fn painted(&mut self, kind: ItemKind, lane: &Lane, slice: Slice, sliver: bool) -> Rect {
         let timeline = self.timeline;
-        let items = slice.ids.iter().map(|&index| Item { kind, index });
+        let items = lane.ids(slice.positions).map(|index| Item { kind, index });
         // A match shows however short it is.
         let found =
             self.wanted.as_ref().filter(|_| matches!(kind, ItemKind::Op | ItemKind::Host)).map(|wanted| {

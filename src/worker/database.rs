@@ -168,14 +168,20 @@ impl Rows {
 
     /// Returns how many bytes it put in `buffer`: none at the end.
     pub fn next(&mut self, buffer: &Uint8Array) -> u32 {
-        if self.unsent.is_empty()
-            && let Some((chunk, progress)) = self.export.next_chunk()
-        {
-            self.unsent.extend_from_slice(chunk);
+        let send = |bytes: &[u8]| {
+            let (now, later) = bytes.split_at(bytes.len().min(buffer.length() as usize));
+            buffer.subarray(0, now.len() as u32).copy_from(now);
+            (now.len() as u32, later.to_vec())
+        };
+        let (count, unsent) = if !self.unsent.is_empty() {
+            send(&self.unsent)
+        } else if let Some((chunk, progress)) = self.export.next_chunk() {
             self.progress = progress;
-        }
-        let count = buffer.length().min(self.unsent.len() as u32);
-        buffer.subarray(0, count).copy_from(self.unsent.drain(..count as usize).as_slice());
+            send(chunk)
+        } else {
+            return 0;
+        };
+        self.unsent = unsent;
         count
     }
 

@@ -10,7 +10,7 @@ use regex::Regex;
 use serde::{Deserialize, Serialize};
 
 use super::{Derived, Run, pattern};
-use crate::model::{IdVec, Map, OpId, OpKind, Sym};
+use crate::model::{ByName, GpuOp, IdVec, OpId, OpKind};
 use crate::protocol::Tone;
 
 /// Serialised names are part of the command line's output: never change one.
@@ -118,21 +118,17 @@ impl Classes {
 impl Derived for Classes {
     fn derive(run: &Run) -> Self {
         let trace = &run.trace;
-        let mut known: Map<(Sym, OpKind), Class> = Map::default();
+        let mut known = ByName::new(&trace.strings);
         let classify =
             |name: &str, kind: OpKind| match run.rules().iter().find(|rule| rule.pattern.is_match(name)) {
                 Some(rule) => rule.class,
                 None if matches!(kind, OpKind::Copy | OpKind::Fill) => Class::Memory,
                 None => by_name(name),
             };
-        Self(
-            trace
-                .ops
-                .iter()
-                .map(|op| {
-                    *known.entry((op.name, op.kind)).or_insert_with(|| classify(&trace[op.name], op.kind))
-                })
-                .collect(),
-        )
+        let class = |op: &GpuOp| {
+            let by_kind: &mut [Option<Class>; 4] = known.entry(op.name, Default::default);
+            *by_kind[op.kind() as usize].get_or_insert_with(|| classify(&trace[op.name], op.kind()))
+        };
+        Self(trace.ops.iter().map(class).collect())
     }
 }

@@ -72,7 +72,7 @@ fn little_of_any_language_model_is_other() {
         let Some(path) = corpus(&format!("kineto/{name}.json.gz")) else { return };
         let run = open(&path);
         let classes = run.get::<Classes>();
-        let kernels = || run.trace.ops.entries().filter(|(_, op)| op.kind == OpKind::Kernel);
+        let kernels = || run.trace.ops.entries().filter(|(_, op)| op.kind() == OpKind::Kernel);
         let other: Nanos =
             kernels().filter(|(id, _)| classes.of(*id) == Other).map(|(_, op)| op.duration()).sum();
         let share = other.share_of(kernels().map(|(_, op)| op.duration()).sum());

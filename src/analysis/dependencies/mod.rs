@@ -5,6 +5,7 @@
 mod handoff;
 mod points;
 mod replay;
+mod streams;
 mod sweep;
 #[cfg(test)]
 mod tests;
@@ -13,6 +14,7 @@ mod typical;
 pub use points::{Place, Point, Points};
 pub use typical::Typical;
 
+use self::streams::StreamOrder;
 use super::links::Links;
 use super::{Derived, Run};
 use crate::model::*;
@@ -59,7 +61,10 @@ type EdgeList = Vec<(Point, Edge)>;
 
 pub struct Dependencies {
     pub points: Points,
-    edges: Groups<Point, Edge>,
+    /// Gives most of the edges, which are therefore not stored.
+    streams: StreamOrder,
+    /// Those that come from neither an operation's duration, nor the order of a stream or thread.
+    listed: SparseGroups<Point, Edge>,
     pub typical: Typical,
     /// Operations that started before their launch, or ended after a call that waited for them.
     pub contradicted: Vec<OpId>,
@@ -67,19 +72,41 @@ pub struct Dependencies {
 
 impl Dependencies {
     #[inline]
-    pub fn edges_into(&self, point: Point) -> &[Edge] {
-        &self.edges[point]
+    fn own_edges(&self, trace: &Trace, point: Point) -> [Option<Edge>; 2] {
+        match self.points.place(point) {
+            Place::OpStart(op) => [self.streams.edge_to_start(trace, op), None],
+            Place::OpEnd(op) => {
+                let runs = Edge { from: Point::start_of(op), kind: EdgeKind::Runs, inferred: false };
+                [Some(runs), self.streams.edge_to_end(trace, op)]
+            }
+            Place::Host(..) => [self.points.thread_edge(point), None],
+        }
+    }
+
+    #[inline]
+    pub fn edges_into(&self, trace: &Trace, point: Point) -> impl Iterator<Item = Edge> + Clone + use<'_> {
+        self.own_edges(trace, point).into_iter().flatten().chain(self.listed[point].iter().copied())
+    }
+
+    /// The edge into `point`, if there is exactly one. Most points have no more.
+    #[inline]
+    pub fn only_edge(&self, trace: &Trace, point: Point) -> Option<Edge> {
+        match (self.own_edges(trace, point), &self.listed[point]) {
+            ([Some(only), None], []) | ([None, None], &[only]) => Some(only),
+            _ => None,
+        }
     }
 
     /// The edge that held `point` up: the last to arrive, given the delay typical of its kind.
     /// One whose delay is ordinary for its kind comes before any whose delay is not.
+    #[inline]
     pub fn last_edge(&self, trace: &Trace, point: Point) -> Option<Edge> {
-        let edges = self.edges_into(point);
-        if let [only] = edges {
-            return Some(*only);
-        }
+        self.only_edge(trace, point).or_else(|| self.last_of_several(trace, point))
+    }
+
+    fn last_of_several(&self, trace: &Trace, point: Point) -> Option<Edge> {
         let time = self.points.time(trace, point);
-        edges.iter().copied().max_by_key(|edge| {
+        self.edges_into(trace, point).max_by_key(|edge| {
             let (source, usual) = (self.points.time(trace, edge.from), self.usual_delay(trace, *edge, point));
             let explains = edge.kind == EdgeKind::Overlap || time - source <= usual * 2 + ORDINARY_EXCESS;
             (explains, (source + usual).min(time), !edge.inferred, source)
@@ -108,12 +135,12 @@ impl Dependencies {
     /// The delay that an edge keeps when the graph is timed again: all of it if the edge arrived
     /// last, and else no more than is usual, since the rest was spent waiting for another.
     pub fn kept_delay(&self, trace: &Trace, edge: Edge, to: Point, is_last: bool) -> Nanos {
-        let since = |edge: &Edge| self.points.time(trace, to) - self.points.time(trace, edge.from);
+        let since = |edge: Edge| self.points.time(trace, to) - self.points.time(trace, edge.from);
         match edge.kind {
-            _ if is_last => since(&edge),
+            _ if is_last => since(edge),
             // Until the operation before it has ended, an overlapped one is only waiting.
-            EdgeKind::Runs => self.edges_into(to).iter().map(since).min().unwrap_or_default(),
-            _ => since(&edge).min(self.usual_delay(trace, edge, to)),
+            EdgeKind::Runs => self.edges_into(trace, to).map(since).min().unwrap_or_default(),
+            _ => since(edge).min(self.usual_delay(trace, edge, to)),
         }
     }
 
@@ -128,40 +155,12 @@ impl Dependencies {
     }
 }
 
-/// For each operation, the last to end of those before it on its stream.
-fn stream_predecessors(trace: &Trace) -> IdVec<OpId, Option<OpId>> {
-    let mut last: IdVec<StreamId, Option<OpId>> = vec![None; trace.streams.len()].into();
-    let before = |(id, op): (OpId, &GpuOp)| match last[op.stream] {
-        Some(longer) if trace[longer].end > op.end => Some(longer),
-        _ => last[op.stream].replace(id),
-    };
-    trace.ops.entries().map(before).collect()
-}
-
-/// The edges that an operation has from its duration and its stream.
-fn own_edges(trace: &Trace, op: OpId, previous: Option<OpId>) -> [Option<(Point, Edge)>; 3] {
-    let (start, end) = (Point::start_of(op), Point::end_of(op));
-    let edge = |from: Point, to: Point, kind: EdgeKind| Some((to, Edge { from, kind, inferred: false }));
-    let runs = edge(start, end, EdgeKind::Runs);
-    match previous {
-        None => [runs, None, None],
-        Some(previous) if trace[previous].end <= trace[op].start => {
-            [runs, edge(Point::end_of(previous), start, EdgeKind::Order), None]
-        }
-        Some(previous) => {
-            let tail = edge(Point::end_of(previous), end, EdgeKind::Tail)
-                .filter(|_| trace[previous].end < trace[op].end);
-            [runs, edge(Point::start_of(previous), start, EdgeKind::Overlap), tail]
-        }
-    }
-}
-
 impl Derived for Dependencies {
     fn derive(run: &Run) -> Self {
         let (trace, links) = (&run.trace, run.get::<Links>());
-        let previous = stream_predecessors(trace);
-        let mut typical = Typical::of_operations(trace, &links, &previous);
-        let found = sweep::sweep(trace, &links, &previous, &typical);
+        let streams = StreamOrder::new(trace);
+        let mut typical = Typical::of_operations(trace, &links, &streams);
+        let found = sweep::sweep(trace, &links, &streams, &typical);
         typical.measure_waits(trace, &found.waits);
         let handoffs = handoff::find(trace, &links);
         let points = Points::new(run, &found, &handoffs);
@@ -189,14 +188,12 @@ impl Derived for Dependencies {
             let kind = if trace.is_replayed(op) { EdgeKind::GraphLaunch } else { EdgeKind::Launch };
             let from = points.at_or_before(call.thread(), call.start.min(trace[op].start));
             edges.extend(from.map(|from| {
-                (Point::start_of(op), Edge { from, kind, inferred: skewed || trace[op].inferred })
+                (Point::start_of(op), Edge { from, kind, inferred: skewed || trace[op].inferred() })
             }));
         }
         contradicted.sort_unstable();
         contradicted.dedup();
 
-        let own = trace.ops.ids().flat_map(|op| own_edges(trace, op, previous[op])).flatten();
-        let edges = Groups::new(points.len(), own.chain(points.thread_edges()).chain(edges.iter().copied()));
-        Self { points, edges, typical, contradicted }
+        Self { listed: SparseGroups::new(points.len(), &edges), points, streams, typical, contradicted }
     }
 }

@@ -101,13 +101,11 @@ impl Points {
         }
     }
 
-    pub(super) fn thread_edges(&self) -> impl Iterator<Item = (Point, Edge)> + Clone + '_ {
-        self.host.windows(2).enumerate().filter(|(_, pair)| pair[0].thread == pair[1].thread).map(
-            |(index, pair)| {
-                let from = Point::at(self.op_points + index);
-                (Point::at(from.index() + 1), Edge { from, kind: pair[1].reached_by, inferred: false })
-            },
-        )
+    /// The edge into a host point from the one before it on its thread.
+    pub(super) fn thread_edge(&self, point: Point) -> Option<Edge> {
+        let index = point.index() - self.op_points;
+        let from = self.on_thread(self.host[index].thread, index.checked_sub(1)?)?;
+        Some(Edge { from, kind: self.host[index].reached_by, inferred: false })
     }
 
     pub fn len(&self) -> usize {

@@ -34,7 +34,7 @@ fn chains(trace: &Trace, ops: &[OpId], promptly: Nanos) -> Vec<Node> {
     let mut nodes = vec![Node::default(); ops.len()];
     let mut latest: Map<StreamId, usize> = Map::default();
     for (position, &op) in ops.iter().enumerate() {
-        let before = latest.insert(trace[op].stream, position);
+        let before = latest.insert(trace[op].stream(), position);
         nodes[position].before = before;
         if let Some(before) = before.filter(|&before| trace[op].start - trace[ops[before]].end <= promptly) {
             (nodes[position].carries_on, nodes[before].is_carried_on) = (true, true);
@@ -67,7 +67,7 @@ pub fn join_nodes(trace: &Trace, ops: &[OpId], typical: &Typical, edges: &mut Ed
         if !node.carries_on || (running.is_empty() && !node.hands_over) {
             let last = last_ended.filter(|last| !node.carries_on && !loose.contains(last));
             let awaited =
-                loose.drain(..).chain(last).filter(|&earlier| trace[earlier].stream != trace[op].stream);
+                loose.drain(..).chain(last).filter(|&earlier| trace[earlier].stream() != trace[op].stream());
             edges.extend(awaited.map(|earlier| {
                 (
                     Point::start_of(op),

@@ -71,7 +71,7 @@ fn edges(run: &Run, kind: EdgeKind) -> Vec<String> {
     let dependencies = run.get::<Dependencies>();
     let mut found = Vec::new();
     for to in (0..dependencies.points.len()).map(Point::at) {
-        for edge in dependencies.edges_into(to).iter().filter(|edge| edge.kind == kind) {
+        for edge in dependencies.edges_into(&run.trace, to).filter(|edge| edge.kind == kind) {
             found.push(format!(
                 "{}>{}{}",
                 name_at(run, edge.from),

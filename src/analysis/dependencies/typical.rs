@@ -1,5 +1,5 @@
 use super::sweep::Wait;
-use super::{EdgeKind, Point};
+use super::{EdgeKind, Point, StreamOrder};
 use crate::analysis::links::Links;
 use crate::analysis::statistics::time_quantile;
 use crate::model::*;
@@ -30,11 +30,11 @@ fn estimate(delays: Vec<Nanos>, share: f64, longest: Nanos, otherwise: Nanos) ->
 }
 
 impl Typical {
-    pub(super) fn of_operations(trace: &Trace, links: &Links, previous: &IdVec<OpId, Option<OpId>>) -> Self {
+    pub(super) fn of_operations(trace: &Trace, links: &Links, order: &StreamOrder) -> Self {
         let (mut launches, mut graph_launches, mut gaps) = (Vec::new(), Vec::new(), Vec::new());
-        let is_kernel = |op: OpId| trace[op].kind == OpKind::Kernel;
+        let is_kernel = |op: OpId| trace[op].kind() == OpKind::Kernel;
         for (id, op) in trace.ops.entries().step_by((trace.ops.len() / MOST_SAMPLES) | 1) {
-            let free_from = previous[id].map_or(Nanos::MIN, |previous| trace[previous].end);
+            let free_from = order.before(id).map_or(Nanos::MIN, |previous| trace[previous].end);
             match op.launch.map(|call| (call, trace.call_event(call))) {
                 Some((call, event)) if free_from <= event.start && links.ops_of(call)[0] == id => {
                     if trace.is_replayed(id) { &mut graph_launches } else { &mut launches }
@@ -42,7 +42,9 @@ impl Typical {
                 }
                 Some((_, event)) if event.end > free_from => {}
                 // A copy runs on another engine, and takes longer to start.
-                _ if is_kernel(id) && previous[id].is_some_and(is_kernel) => gaps.push(op.start - free_from),
+                _ if is_kernel(id) && order.before(id).is_some_and(is_kernel) => {
+                    gaps.push(op.start - free_from)
+                }
                 _ => {}
             }
         }

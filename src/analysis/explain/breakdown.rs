@@ -56,7 +56,7 @@ impl Derived for Activities {
 /// For each device that the window used, the time from its first operation there to the end of its last.
 pub fn gpu_spans(trace: &Trace, window: &Window) -> Vec<(DeviceId, Span)> {
     let mut spans: IdVec<DeviceId, Option<Span>> = vec![None; trace.devices.len()].into();
-    for &op in &window.ops {
+    for &op in window.ops.iter() {
         let (hull, span) = (&mut spans[trace.device_of(op)], trace[op].span());
         *hull = Some(hull.map_or(span, |hull| hull.hull(span)));
     }

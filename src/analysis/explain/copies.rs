@@ -21,16 +21,16 @@ pub struct CopyGroup {
 /// Older ROCm gives the size only on the call.
 fn bytes_of(trace: &Trace, op: OpId) -> Option<i64> {
     let on_call = || trace.int_arg(trace.call_event(trace[op].launch?).args, "size");
-    trace.int_arg(trace[op].args, "bytes").or_else(on_call).filter(|&bytes| bytes >= 0)
+    trace.int_arg(trace.args_of(op), "bytes").or_else(on_call).filter(|&bytes| bytes >= 0)
 }
 
 pub fn is_pageable(trace: &Trace, op: OpId) -> bool {
-    trace[op].kind == OpKind::Copy && trace[trace[op].name].contains("Pageable")
+    trace[op].kind() == OpKind::Copy && trace[trace[op].name].contains("Pageable")
 }
 
 /// By falling time.
 pub fn copies(trace: &Trace, ops: &[OpId], on_path: &IdVec<OpId, Nanos>) -> Vec<CopyGroup> {
-    let moving = ops.iter().filter(|&&op| matches!(trace[op].kind, OpKind::Copy | OpKind::Fill));
+    let moving = ops.iter().filter(|&&op| matches!(trace[op].kind(), OpKind::Copy | OpKind::Fill));
     let group = |(name, ops): (Sym, Vec<OpId>)| {
         let sized = ops.iter().filter_map(|&op| Some((bytes_of(trace, op)? as f64, trace[op].duration())));
         let sized = sized.reduce(|a, b| (a.0 + b.0, a.1 + b.1));

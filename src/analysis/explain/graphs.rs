@@ -37,7 +37,7 @@ pub fn fingerprint(trace: &Trace, ops: &[OpId]) -> u64 {
 }
 
 fn recorded_id(trace: &Trace, ops: &[OpId]) -> Option<u64> {
-    ops.iter().filter_map(|&op| Some(trace[trace[op].node?].graph)).find(|&graph| graph != 0)
+    ops.iter().filter_map(|&op| Some(trace[trace.node_of(op)?].graph)).find(|&graph| graph != 0)
 }
 
 impl Derived for Graphs {

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use crate::analysis::intervals::{Busy, Intervals};
 use crate::analysis::links::Links;
-use crate::analysis::path::{Cause, Owner, WholePath};
+use crate::analysis::path::{Owner, WholePath};
 use crate::analysis::{Derived, Run};
 use crate::model::*;
 
@@ -70,10 +70,9 @@ impl Derived for Clues {
             waits[trace.process_of_call(call)].push(call);
         }
         waits.iter_mut().for_each(|waits| waits.sort_by_key(|&wait| trace.call_event(wait).end));
-        let unknown = path.0.segments().filter(|segment| segment.cause == Cause::Unknown);
         Self {
             ops: Groups::new(trace.devices.len(), trace.ops.ids().map(|op| (trace.device_of(op), op))),
-            unknown: unknown.map(|segment| segment.span).collect(),
+            unknown: path.0.unknown().collect(),
             waits,
         }
     }
@@ -109,9 +108,10 @@ fn reason(trace: &Trace, gap: Span, next: Option<OpId>) -> Reason {
 pub fn gaps(run: &Run, device: DeviceId, span: Span) -> Vec<Gap> {
     let (trace, clues, busy) = (&run.trace, run.get::<Clues>(), run.get::<Busy>());
     let ops = &clues.ops[device];
-    let mut gaps = Vec::new();
+    let (mut gaps, mut position) = (Vec::new(), 0);
     for gap in busy.0[device].gaps(span) {
-        let next = ops.get(ops.partition_point(|&op| trace[op].start < gap.end)).copied();
+        position = partition_near(ops, position, |&op| trace[op].start < gap.end);
+        let next = ops.get(position).copied();
         let wait = next.and_then(|next| clues.wait_before(trace, gap, trace[next].launch?));
         let reason = if wait.is_some() { Reason::AfterSync } else { reason(trace, gap, next) };
         gaps.extend(clues.unknown.gaps(gap).map(|span| Gap { span, reason, next, wait }));

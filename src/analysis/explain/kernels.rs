@@ -110,7 +110,7 @@ impl<'a> Grouping<'a> {
     /// Around the node's capture where that was recorded, or else around its launch.
     fn origin(&self, op: OpId) -> Option<&'a HostEvent> {
         let trace = self.trace;
-        let captured = trace[op].node.and_then(|node| trace[node].captured_in);
+        let captured = trace.node_of(op).and_then(|node| trace[node].captured_in);
         let launched = trace[op].launch.map(|call| trace[call].event);
         [captured, launched].into_iter().find_map(|event| self.nearest[event?]).map(|event| &trace[event])
     }

@@ -41,13 +41,13 @@ pub fn launches(run: &Run, ops: &[OpId]) -> Vec<Launch> {
     let launch = |call: CallId| {
         let (event, first) = (trace.call_event(call), *links.ops_of(call).first()?);
         let started = trace[first].start.max(event.start);
-        let awaited = dependencies.edges_into(Point::start_of(first)).iter().map(|edge| match edge.kind {
+        let awaited = dependencies.edges_into(trace, Point::start_of(first)).map(|edge| match edge.kind {
             EdgeKind::Order => dependencies.points.time(trace, edge.from),
             EdgeKind::Overlap => started,
             _ => event.start,
         });
         let free = awaited.fold(event.start, Nanos::max).min(started);
-        let way = match trace[first].kind {
+        let way = match trace[first].kind() {
             _ if trace[call].kind == CallKind::GraphLaunch => Way::Graph,
             OpKind::Kernel | OpKind::Graph => Way::Eager,
             OpKind::Copy => Way::Copy,

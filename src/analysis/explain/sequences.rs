@@ -81,14 +81,14 @@ fn repeated(trace: &Trace, remedy: Remedy, runs: &[&[OpId]]) -> Vec<Sequence> {
 pub fn to_fuse(run: &Run, ops: &[OpId]) -> Vec<Sequence> {
     let (trace, classes, steps) = (&run.trace, run.get::<Classes>(), run.get::<Steps>());
     let is_light = |op: OpId| {
-        trace[op].kind == OpKind::Kernel
+        trace[op].kind() == OpKind::Kernel
             && matches!(
                 classes.of(op),
                 Class::Elementwise | Class::Normalisation | Class::Quantisation | Class::KvCache
             )
     };
     let joins = |a: &OpId, b: &OpId| is_light(*a) && is_light(*b) && steps.step_of(*a) == steps.step_of(*b);
-    let streams = grouped(ops.iter().map(|&op| (trace[op].stream, op)));
+    let streams = grouped(ops.iter().map(|&op| (trace[op].stream(), op)));
     let runs = streams.iter().flat_map(|(_, ops)| ops.chunk_by(joins)).filter(|ops| ops.len() > 1);
     repeated(trace, Remedy::Fuse, &runs.collect::<Vec<_>>())
 }

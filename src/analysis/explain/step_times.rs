@@ -99,7 +99,7 @@ fn end_of_work_after(trace: &Trace, steps: &Steps, step: StepId, next: &Step) ->
 fn end_of_work_before(trace: &Trace, first: &Step) -> Nanos {
     let began = first.gpu.map_or(first.host.start, |gpu| gpu.start);
     let earlier = trace.ops.iter().take_while(|op| op.start < began);
-    let ends = earlier.filter(|op| trace[op.stream].process == first.process).map(|op| op.end);
+    let ends = earlier.filter(|op| trace[op.stream()].process == first.process).map(|op| op.end);
     ends.filter(|&end| end <= began).max().unwrap_or(Nanos::MIN)
 }
 

@@ -11,7 +11,7 @@ use super::dependencies::Dependencies;
 use super::explain::graphs::Graphs;
 use super::links::Links;
 use super::names::short_name;
-use super::path::{Cause, WholePath};
+use super::path::WholePath;
 use super::{Derived, Run};
 use crate::model::*;
 
@@ -60,17 +60,18 @@ impl Health {
         for (id, op) in trace.ops.entries() {
             if op.launch.is_none() {
                 self.add_op(trace, WarningCode::MissingLaunch, id);
-                if op.uncorrelated && op.node.is_none() && classes.of(id) == Class::Communication {
+                if op.uncorrelated() && trace.node_of(id).is_none() && classes.of(id) == Class::Communication
+                {
                     self.add_op(trace, WarningCode::UnlinkedCollective, id);
                 }
             }
-            if op.kind == OpKind::Graph {
+            if op.kind() == OpKind::Graph {
                 self.add_op(trace, WarningCode::OpaqueGraph, id);
             }
-            match &mut outermost[op.stream] {
+            match &mut outermost[op.stream()] {
                 Some((outer, inside)) if op.end < trace[*outer].end => {
                     *inside += 1;
-                    if *inside == TOO_MANY_INSIDE && trace[*outer].kind != OpKind::Graph {
+                    if *inside == TOO_MANY_INSIDE && trace[*outer].kind() != OpKind::Graph {
                         self.add_op(trace, WarningCode::FalseDuration, *outer);
                     }
                 }
@@ -116,9 +117,9 @@ impl Derived for Health {
         }
         health.check_ops(run);
         health.check_launches(run);
-        for segment in run.get::<WholePath>().0.segments().filter(|segment| segment.cause == Cause::Unknown) {
-            let case = Case { code: WarningCode::UnrecordedWork, span: segment.span, event: None };
-            health.add(case, || format!("{} from {}", segment.span.length(), segment.span.start));
+        for span in run.get::<WholePath>().0.unknown() {
+            let case = Case { code: WarningCode::UnrecordedWork, span, event: None };
+            health.add(case, || format!("{} from {}", span.length(), span.start));
         }
         health
     }

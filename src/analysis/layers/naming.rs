@@ -142,7 +142,7 @@ impl Donor {
         collector.add_captures(&run.get::<Links>().captured);
         let mut passes = run.get::<Layers>().passes.clone();
         let is_eager = |op: OpId| {
-            !trace.is_replayed(op) || trace[op].node.is_some_and(|node| trace[node].captured_in.is_some())
+            !trace.is_replayed(op) || trace.node_of(op).is_some_and(|node| trace[node].captured_in.is_some())
         };
         passes.retain(|pass| pass.ops.iter().filter(|&&op| is_eager(op)).count() * 2 > pass.ops.len());
         for group in groups(passes, None).iter().take(MOST_EAGER_STEPS) {

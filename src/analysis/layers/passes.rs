@@ -29,7 +29,7 @@ pub struct Pass {
 pub fn in_launch_order(trace: &Trace, ops: &[OpId]) -> Vec<OpId> {
     let mut latest: Map<StreamId, CallId> = Map::default();
     let launch = |&op: &OpId| {
-        let stream = trace[op].stream;
+        let stream = trace[op].stream();
         let call = trace[op].launch.or_else(|| latest.get(&stream).copied());
         latest.extend(call.map(|call| (stream, call)));
         (call, op)
@@ -37,9 +37,9 @@ pub fn in_launch_order(trace: &Trace, ops: &[OpId]) -> Vec<OpId> {
     let mut order: Vec<(Option<CallId>, OpId)> = ops.iter().map(launch).collect();
     order.sort_unstable();
     for replay in order.chunk_by_mut(|a, b| a.0 == b.0) {
-        let branches = replay.iter().any(|&(_, op)| trace[op].stream != trace[replay[0].1].stream);
-        if branches && replay[0].0.is_some() && replay.iter().all(|&(_, op)| trace[op].node.is_some()) {
-            replay.sort_by_key(|&(_, op)| trace[op].node.map(|node| trace[node].node));
+        let branches = replay.iter().any(|&(_, op)| trace[op].stream() != trace[replay[0].1].stream());
+        if branches && replay[0].0.is_some() && replay.iter().all(|&(_, op)| trace.node_of(op).is_some()) {
+            replay.sort_by_key(|&(_, op)| trace.node_of(op).map(|node| trace[node].node));
         }
     }
     order.into_iter().map(|(_, op)| op).collect()
@@ -47,7 +47,7 @@ pub fn in_launch_order(trace: &Trace, ops: &[OpId]) -> Vec<OpId> {
 
 /// One pass for each process with work in `window`.
 pub fn of_window(trace: &Trace, window: &Window) -> Vec<Pass> {
-    let process_of = |&op: &OpId| trace[trace[op].stream].process;
+    let process_of = |&op: &OpId| trace[trace[op].stream()].process;
     let by_process = Groups::new(trace.processes.len(), window.ops.iter().map(|op| (process_of(op), *op)));
     let pass = |process: ProcessId| {
         let ops = &by_process[process];

@@ -24,7 +24,7 @@ pub struct Timeline {
 
 /// An operation's name as TensorRT-LLM's scripts have it: copies and fills are not told apart.
 pub fn plain_name(trace: &Trace, op: OpId) -> &str {
-    match trace[op].kind {
+    match trace[op].kind() {
         OpKind::Copy => "Memcpy",
         OpKind::Fill => "Memset",
         _ => &trace[trace[op].name],

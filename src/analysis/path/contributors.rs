@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use super::{Cause, Owner, Path};
+use super::{Cause, Owner, Path, Segment};
 use crate::model::*;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -26,45 +26,62 @@ pub struct Contributor {
     pub longest: (Span, Option<EventRef>),
 }
 
-/// By falling time. The times add up to the window.
-pub fn contributors(trace: &Trace, path: &Path) -> Vec<Contributor> {
-    let mut found: Map<(Who, Cause), Contributor> = Map::default();
-    let mut add = |who: Who, cause: Cause, span: Span, event: Option<EventRef>| {
-        let entry = found.entry((who, cause)).or_insert(Contributor {
-            who,
-            cause,
-            time: Nanos::ZERO,
-            count: 0,
-            longest: (span, event),
-        });
+struct Tally {
+    found: Vec<Contributor>,
+    positions: Map<(Who, Cause), usize>,
+}
+
+impl Tally {
+    /// `guess` is where the last such piece went, which spares most of them the hashing.
+    #[inline]
+    fn add(&mut self, guess: &mut usize, who: Who, cause: Cause, span: Span, event: Option<EventRef>) {
+        if self.found.get(*guess).is_none_or(|found| (found.who, found.cause) != (who, cause)) {
+            *guess = *self.positions.entry((who, cause)).or_insert_with(|| {
+                self.found.push(Contributor {
+                    who,
+                    cause,
+                    time: Nanos::ZERO,
+                    count: 0,
+                    longest: (span, event),
+                });
+                self.found.len() - 1
+            });
+        }
+        let entry = &mut self.found[*guess];
         entry.time += span.length();
         entry.count += 1;
         if span.length() > entry.longest.0.length() {
             entry.longest = (span, event);
         }
-    };
-    for segment in path.segments() {
-        match segment.owner {
+    }
+}
+
+/// By falling time. The times add up to the window.
+pub fn contributors(trace: &Trace, path: &Path) -> Vec<Contributor> {
+    let mut tally = Tally { found: Vec::new(), positions: Map::default() };
+    let (mut by_name, mut by_cause) = (ByName::new(&trace.strings), [0; Cause::ALL.len()]);
+    for Segment { span, cause, owner, .. } in path.segments() {
+        let unnamed = &mut by_cause[cause as usize];
+        match owner {
             Owner::Op(op) => {
-                add(Who::Op(trace[op].name), segment.cause, segment.span, Some(EventRef::Op(op)))
+                let name = trace[op].name;
+                tally.add(by_name.entry(name, || 0), Who::Op(name), cause, span, Some(EventRef::Op(op)));
             }
-            Owner::Before(op) => add(Who::Nobody, segment.cause, segment.span, Some(EventRef::Op(op))),
+            Owner::Before(op) => tally.add(unnamed, Who::Nobody, cause, span, Some(EventRef::Op(op))),
             Owner::Thread(thread) => {
-                for (span, event) in trace.self_times(thread, segment.span) {
-                    let named = event.filter(|_| segment.cause == Cause::Host);
-                    add(
-                        named.map_or(Who::Nobody, |event| Who::Host(trace[event].name)),
-                        segment.cause,
-                        span,
-                        event.map(EventRef::Host),
-                    );
+                for (span, event) in trace.self_times(thread, span) {
+                    let (guess, who) =
+                        match event.filter(|_| cause == Cause::Host).map(|event| trace[event].name) {
+                            Some(name) => (by_name.entry(name, || 0), Who::Host(name)),
+                            None => (&mut *unnamed, Who::Nobody),
+                        };
+                    tally.add(guess, who, cause, span, event.map(EventRef::Host));
                 }
             }
         }
     }
-    let mut found: Vec<Contributor> = found.into_values().collect();
-    found.sort_unstable_by_key(|contributor| (Reverse(contributor.time), contributor.longest.0));
-    found
+    tally.found.sort_unstable_by_key(|contributor| (Reverse(contributor.time), contributor.longest.0));
+    tally.found
 }
 
 impl Contributor {

@@ -1,6 +1,7 @@
 //! The critical path: segments that tile a window, each with its cause.
 
 mod contributors;
+mod packed;
 mod unrecorded;
 mod verdict;
 mod walk;
@@ -15,6 +16,7 @@ pub use unrecorded::RoughlyBusy;
 pub use verdict::Verdict;
 pub use walk::{Recorded, Timing};
 
+use self::packed::Packed;
 use super::window::Window;
 use super::{Derived, Run};
 use crate::model::*;
@@ -115,11 +117,12 @@ pub struct Segment {
 #[derive(Clone, Debug, Default)]
 pub struct Path {
     pub window: Span,
-    /// Where each segment starts. It ends where the next one does.
-    starts: Vec<Nanos>,
-    owners: Vec<Owner>,
-    kinds: Vec<(Cause, bool)>,
+    segments: Packed,
     pub causes: Causes,
+    /// The time of the segments that the path reached along inferred edges.
+    pub inferred: Nanos,
+    /// The replayed operations on the path, and their time on it.
+    pub replayed: (usize, Nanos),
 }
 
 /// The path of the whole trace.
@@ -141,29 +144,38 @@ impl Path {
     }
 
     pub fn len(&self) -> usize {
-        self.starts.len()
+        self.segments.len()
     }
 
-    pub fn segment(&self, index: usize) -> Segment {
-        let end = self.starts.get(index + 1).copied().unwrap_or(self.window.end);
-        let (cause, inferred) = self.kinds[index];
-        Segment { span: Span::new(self.starts[index], end), cause, owner: self.owners[index], inferred }
+    /// `position` is below [`Path::len`].
+    pub fn segment(&self, position: usize) -> Segment {
+        self.segments.from(position).next().expect("the position is on the path")
     }
 
     /// In order. None is empty.
-    pub fn segments(&self) -> impl DoubleEndedIterator<Item = Segment> + Clone + '_ {
-        (0..self.len()).map(|index| self.segment(index))
+    pub fn segments(&self) -> impl Iterator<Item = Segment> + Clone + '_ {
+        self.segments.from(0)
+    }
+
+    /// The spans in which the path waits on work that the file lacks.
+    pub fn unknown(&self) -> impl Iterator<Item = Span> + '_ {
+        let first = if self.causes[Cause::Unknown] > Nanos::ZERO { 0 } else { self.len() };
+        self.segments
+            .from(first)
+            .filter(|segment| segment.cause == Cause::Unknown)
+            .map(|segment| segment.span)
     }
 
     /// The position of the segment that holds `time`, or of the nearest.
     pub fn position_at(&self, time: Nanos) -> usize {
-        self.starts.partition_point(|&start| start <= time).saturating_sub(1)
+        self.len() - self.segments.at(time).len()
     }
 
     /// The segments inside `span`, cut to it.
     pub fn within(&self, span: Span) -> impl Iterator<Item = Segment> + '_ {
-        let from_first = (self.position_at(span.start)..self.len()).map(|index| self.segment(index));
-        from_first.map_while(move |segment| Some(Segment { span: segment.span.overlap(span)?, ..segment }))
+        self.segments
+            .at(span.start)
+            .map_while(move |segment| Some(Segment { span: segment.span.overlap(span)?, ..segment }))
     }
 
     /// Each operation on the path, with its time there, in order.
@@ -172,16 +184,5 @@ impl Path {
             Owner::Op(op) => Some((op, segment.span.length())),
             _ => None,
         })
-    }
-
-    /// The replayed operations on the path, and their time on it.
-    pub fn replayed(&self, trace: &Trace) -> (usize, Nanos) {
-        let replayed = self.ops().filter(|&(op, _)| trace.is_replayed(op));
-        replayed.fold((0, Nanos::ZERO), |(count, total), (_, time)| (count + 1, total + time))
-    }
-
-    /// The time of the segments that the path reached along inferred edges.
-    pub fn inferred(&self) -> Nanos {
-        self.segments().filter(|segment| segment.inferred).map(|segment| segment.span.length()).sum()
     }
 }

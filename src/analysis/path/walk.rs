@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use super::unrecorded::{FAR_BEYOND_USUAL, RoughlyBusy};
-use super::{Cause, Owner, Path};
+use super::{Cause, Owner, Packed, Path, Segment};
 use crate::analysis::classes::{Class, Classes};
 use crate::analysis::dependencies::{Dependencies, Edge, EdgeKind, Place, Point};
 use crate::analysis::intervals::Intervals;
@@ -68,8 +68,10 @@ struct Walk<'a> {
     classes: Rc<Classes>,
     busy: Rc<RoughlyBusy>,
     lost: Rc<LostReplays>,
-    /// Filled from its end, and turned round when done.
+    /// Filled from its end.
     path: Path,
+    /// The earliest segment so far, which may yet grow.
+    open: Option<Segment>,
     reached: Nanos,
 }
 
@@ -79,9 +81,7 @@ impl Path {
         let (trace, dependencies) = (&run.trace, run.get::<Dependencies>());
         // Growing by doubling would leave outgrown copies behind in WebAssembly's memory.
         let room = if window.length() * 2 > trace.span.length() { dependencies.points.len() } else { 0 };
-        let (starts, owners, kinds) =
-            (Vec::with_capacity(room), Vec::with_capacity(room), Vec::with_capacity(room));
-        let path = Self { window, starts, owners, kinds, causes: Default::default() };
+        let path = Self { window, segments: Packed::with_room(room), ..Self::default() };
         let end = anchor.and_then(|anchor| match anchor {
             Anchor::Op(op) => Some(Point::end_of(op)),
             Anchor::Host(thread, time) => dependencies.points.at_or_after(thread, time),
@@ -94,22 +94,22 @@ impl Path {
             busy: run.get(),
             lost: run.get(),
             path,
+            open: None,
             reached: window.end,
         };
+        let mut time = timing.time(point);
         while walk.reached > window.start {
             let Some(edge) = timing.last_edge(point) else {
                 walk.without_edge(point);
                 break;
             };
-            walk.along(edge, point, Span::new(timing.time(edge.from), timing.time(point)));
-            point = edge.from;
+            let span = Span::new(timing.time(edge.from), time);
+            walk.along(edge, point, span);
+            (point, time) = (edge.from, span.start);
         }
-        let mut path = walk.path;
-        path.starts.reverse();
-        path.owners.reverse();
-        path.kinds.reverse();
-        path.causes = path.segments().collect();
-        path
+        walk.close_segment();
+        walk.path.segments.give_room_back();
+        walk.path
     }
 }
 
@@ -120,19 +120,32 @@ impl Walk<'_> {
         if start >= self.reached {
             return;
         }
-        self.reached = start;
-        let path = &mut self.path;
-        if path.owners.last() == Some(&owner) && path.kinds.last().is_some_and(|last| last.0 == cause) {
-            let last = path.starts.len() - 1;
-            if path.kinds[last].1 == inferred || matches!(owner, Owner::Op(_)) {
-                path.starts[last] = start;
-                path.kinds[last].1 |= inferred;
-                return;
+        let span = Span::new(start, std::mem::replace(&mut self.reached, start));
+        match &mut self.open {
+            Some(open)
+                if (open.owner, open.cause) == (owner, cause)
+                    && (open.inferred == inferred || matches!(owner, Owner::Op(_))) =>
+            {
+                open.span.start = start;
+                open.inferred |= inferred;
+            }
+            _ => {
+                self.close_segment();
+                self.open = Some(Segment { span, cause, owner, inferred });
             }
         }
-        path.starts.push(start);
-        path.owners.push(owner);
-        path.kinds.push((cause, inferred));
+    }
+
+    #[inline]
+    fn close_segment(&mut self) {
+        let Some(segment) = self.open else { return };
+        let (path, length) = (&mut self.path, segment.span.length());
+        path.segments.prepend(segment);
+        path.causes[segment.cause] += length;
+        path.inferred += if segment.inferred { length } else { Nanos::ZERO };
+        if matches!(segment.owner, Owner::Op(op) if self.trace.is_replayed(op)) {
+            path.replayed = (path.replayed.0 + 1, path.replayed.1 + length);
+        }
     }
 
     fn give_to_op(&mut self, start: Nanos, op: OpId, inferred: bool) {
@@ -147,17 +160,20 @@ impl Walk<'_> {
     fn along(&mut self, edge: Edge, to: Point, Span { start, end }: Span) {
         let (trace, points) = (self.trace, &self.dependencies.points);
         // A prediction may keep only part of the recorded delay.
-        let left = points.time(trace, edge.from);
-        let recorded = Span::new(left, points.time(trace, to).min(left + (end - start)));
+        let recorded = || {
+            let left = points.time(trace, edge.from);
+            Span::new(left, points.time(trace, to).min(left + (end - start)))
+        };
         let or_unknown = |usual: Cause, unrecorded: bool| if unrecorded { Cause::Unknown } else { usual };
         match (points.place(edge.from), points.place(to)) {
             (_, Place::OpEnd(op)) | (Place::OpStart(op), _) => self.give_to_op(start, op, edge.inferred),
             (Place::OpEnd(_), Place::OpStart(op)) => {
-                let cause =
-                    or_unknown(Cause::Gap, self.busy.is_unrecorded(recorded, Some(trace.device_of(op))));
-                self.give(start, cause, Owner::Before(op), edge.inferred);
+                let unrecorded = end - start > FAR_BEYOND_USUAL
+                    && self.busy.is_unrecorded(recorded(), Some(trace.device_of(op)));
+                self.give(start, or_unknown(Cause::Gap, unrecorded), Owner::Before(op), edge.inferred);
             }
             (Place::Host(..), Place::OpStart(op)) => {
+                let recorded = recorded();
                 // A slow launch call, as when it loads a module, is no mystery. A blocked copy is.
                 let call = trace[op].launch.filter(|&call| {
                     !matches!(trace[call].kind, CallKind::BlockingCopy | CallKind::AsyncCopy)
@@ -179,11 +195,12 @@ impl Walk<'_> {
                 let waits = points.blocking_call(to) != Some(CallKind::Free);
                 let cause = or_unknown(
                     Cause::Host,
-                    waits && self.busy.is_unrecorded(recorded, Some(trace.device_of(op))),
+                    waits && self.busy.is_unrecorded(recorded(), Some(trace.device_of(op))),
                 );
                 self.give(start, cause, Owner::Thread(thread), edge.inferred);
             }
             (Place::Host(..), Place::Host(thread, _)) => {
+                let recorded = recorded();
                 let waits =
                     edge.kind == EdgeKind::Blocked && points.blocking_call(to) != Some(CallKind::Free);
                 let unrecorded = waits && !trace.ops.is_empty() && self.busy.is_unrecorded(recorded, None);

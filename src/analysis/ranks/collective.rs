@@ -134,8 +134,8 @@ impl Described {
     pub fn of(trace: &Trace, op: OpId) -> (Self, Option<i64>) {
         // Older profilers leave them on the operator that launched the kernel.
         let hosts = stack_of(trace, op).take(if trace.is_replayed(op) { 0 } else { NEAREST_HOSTS });
-        let mut candidates = [trace[op].args].into_iter().chain(hosts.map(|event| trace[event].args));
-        let args = candidates.find(|&args| trace.arg(args, KEYS[0]).is_some()).unwrap_or(trace[op].args);
+        let mut candidates = [trace.args_of(op)].into_iter().chain(hosts.map(|event| trace[event].args));
+        let args = candidates.find(|&args| trace.arg(args, KEYS[0]).is_some()).unwrap_or(trace.args_of(op));
         let described = Self { kernel: trace[op].name, values: KEYS.map(|key| trace.arg(args, key)) };
         (described, trace.int_arg(args, "Seq").filter(|&number| number >= 0))
     }

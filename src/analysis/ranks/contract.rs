@@ -142,16 +142,15 @@ impl<'a> Contraction<'a> {
 
     /// The edge that held `point` up comes first, if it is kept.
     fn kept_edges(&self, point: Point) -> impl Iterator<Item = Edge> + '_ {
-        let (held_by, edges) = (self.held_by(point), self.dependencies.edges_into(point));
+        let (held_by, edges) = (self.held_by(point), self.dependencies.edges_into(self.trace, point));
         let is_end = matches!(self.dependencies.points.place(point), Place::OpEnd(_));
-        let others =
-            edges.iter().copied().filter(move |&edge| !is_end && held_by.is_some_and(|held| held != edge));
+        let others = edges.clone().filter(move |&edge| !is_end && held_by.is_some_and(|held| held != edge));
         held_by.into_iter().chain(others).filter(move |&edge| {
             edge.kind != EdgeKind::Launch
-                || edges.len() == 1
+                || edges.clone().count() == 1
                 || (self.states[point].critical && Some(edge) == held_by)
                 || self.communicates(point)
-                || edges.iter().any(|other| self.communicates(other.from))
+                || edges.clone().any(|other| self.communicates(other.from))
         })
     }
 

@@ -97,7 +97,7 @@ impl RankDigest {
 }
 
 fn is_collective(trace: &Trace, classes: &Classes, op: OpId) -> bool {
-    classes.of(op) == Class::Communication && trace[op].kind == OpKind::Kernel
+    classes.of(op) == Class::Communication && trace[op].kind() == OpKind::Kernel
 }
 
 /// The operations of each rank: a process, or each device of one that communicates on several.
@@ -105,11 +105,11 @@ fn split(run: &Run) -> Vec<(ProcessId, Vec<OpId>)> {
     let (trace, classes) = (&run.trace, run.get::<Classes>());
     let mut devices: IdVec<ProcessId, Set<DeviceId>> = vec![Set::default(); trace.processes.len()].into();
     for op in trace.ops.ids().filter(|&op| is_collective(trace, &classes, op)) {
-        devices[trace[trace[op].stream].process].insert(trace.device_of(op));
+        devices[trace[trace[op].stream()].process].insert(trace.device_of(op));
     }
     let mut ranks: BTreeMap<(ProcessId, Option<DeviceId>), Vec<OpId>> = BTreeMap::new();
     for (id, op) in trace.ops.entries() {
-        let Stream { process, device, .. } = trace[op.stream];
+        let Stream { process, device, .. } = trace[op.stream()];
         let is_shared = devices[process].len() > 1;
         if !is_shared || devices[process].contains(&device) {
             ranks.entry((process, is_shared.then_some(device))).or_default().push(id);
@@ -124,7 +124,7 @@ fn split(run: &Run) -> Vec<(ProcessId, Vec<OpId>)> {
 pub fn has_several_ranks(run: &Run) -> bool {
     let (trace, classes) = (&run.trace, run.get::<Classes>());
     let collectives = trace.ops.ids().filter(|&op| is_collective(trace, &classes, op));
-    let mut places = collectives.map(|op| (trace[trace[op].stream].process, trace.device_of(op)));
+    let mut places = collectives.map(|op| (trace[trace[op].stream()].process, trace.device_of(op)));
     places.next().is_some_and(|first| places.any(|other| other != first))
 }
 
@@ -178,7 +178,7 @@ fn digest_rank(run: &Run, contraction: &mut Contraction<'_>, process: ProcessId,
     let collective = |(found, joints): (&Found, &[JointId])| Collective {
         kind: found.kind,
         sequence: found.sequence,
-        stream: (!trace.is_replayed(found.op)).then_some(trace[found.op].stream),
+        stream: (!trace.is_replayed(found.op)).then_some(trace[found.op].stream()),
         step_number: steps.step_of(found.op).and_then(|step| steps.list[step].number),
         arrival: joints[0],
         end: joints[1],

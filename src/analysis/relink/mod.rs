@@ -26,8 +26,8 @@ struct Replay {
 
 pub fn infer_graph_links(trace: &mut Trace) {
     let mut orphans: IdVec<ProcessId, Vec<OpId>> = vec![Vec::new(); trace.processes.len()].into();
-    for (id, op) in trace.ops.entries().filter(|(_, op)| op.uncorrelated) {
-        orphans[trace[op.stream].process].push(id);
+    for (id, op) in trace.ops.entries().filter(|(_, op)| op.uncorrelated()) {
+        orphans[trace[op.stream()].process].push(id);
     }
     if orphans.iter().all(Vec::is_empty) {
         return;
@@ -35,18 +35,18 @@ pub fn infer_graph_links(trace: &mut Trace) {
     let mut owns_work = vec![false; trace.calls.len()];
     trace.ops.iter().filter_map(|op| op.launch).for_each(|call| owns_work[call.index()] = true);
     let mut launches: IdVec<ProcessId, Vec<CallId>> = vec![Vec::new(); trace.processes.len()].into();
-    for (id, call) in trace
+    for (id, _) in trace
         .calls
         .entries()
         .filter(|(id, call)| call.kind == CallKind::GraphLaunch && !owns_work[id.index()])
     {
-        if trace[call.event].parent.is_none_or(|outer| trace[outer].kind() != HostKind::Call) {
+        if !trace.is_wrapped(id) {
             launches[trace.process_of_call(id)].push(id);
         }
     }
     let neighbours = eager_neighbours(trace);
     for (process, ops) in orphans.entries().filter(|(process, _)| !launches[*process].is_empty()) {
-        let (replays, paired) = if ops.iter().any(|&op| trace[op].node.is_some()) {
+        let (replays, paired) = if ops.iter().any(|&op| trace.node_of(op).is_some()) {
             let replays = gather(trace, ops, &neighbours);
             let paired = pair(trace, &replays, &launches[process]);
             (replays, paired)
@@ -59,10 +59,7 @@ pub fn infer_graph_links(trace: &mut Trace) {
             let code = match pairing {
                 Pairing::Launch(position) => {
                     let call = launches[process][position];
-                    replay
-                        .ops
-                        .iter()
-                        .for_each(|&op| (trace.ops[op].launch, trace.ops[op].inferred) = (Some(call), true));
+                    replay.ops.iter().for_each(|&op| trace.ops[op].infer_launch(call));
                     WarningCode::InferredLinks
                 }
                 Pairing::Ambiguous => WarningCode::AmbiguousLinks,
@@ -80,13 +77,13 @@ fn eager_neighbours(trace: &Trace) -> IdVec<OpId, Between> {
     // A replay's nodes run on streams of the driver's choosing, which other replays may share.
     let eager_launch = |op: OpId| trace[op].launch.filter(|_| !trace.is_replayed(op));
     for (id, op) in trace.ops.entries() {
-        neighbours[id].0 = nearest[op.stream];
-        nearest[op.stream] = eager_launch(id).or(nearest[op.stream]);
+        neighbours[id].0 = nearest[op.stream()];
+        nearest[op.stream()] = eager_launch(id).or(nearest[op.stream()]);
     }
     nearest.fill(None);
     for (id, op) in trace.ops.entries().rev() {
-        neighbours[id].1 = nearest[op.stream];
-        nearest[op.stream] = eager_launch(id).or(nearest[op.stream]);
+        neighbours[id].1 = nearest[op.stream()];
+        nearest[op.stream()] = eager_launch(id).or(nearest[op.stream()]);
     }
     neighbours
 }
@@ -98,7 +95,7 @@ fn gather(trace: &Trace, ops: &[OpId], neighbours: &IdVec<OpId, Between>) -> Vec
     let mut last_replay_of: Map<(NodeId, Sym), usize> = Map::default();
     let mut by_graph: Map<(DeviceId, u64), Vec<usize>> = Map::default();
     for &id in ops {
-        let (op, Some(node)) = (&trace[id], trace[id].node) else { continue };
+        let (op, Some(node)) = (&trace[id], trace.node_of(id)) else { continue };
         let graph = (
             trace.device_of(id),
             if trace[node].graph != 0 { trace[node].graph } else { trace[node].node >> 32 },
@@ -130,7 +127,7 @@ fn gather(trace: &Trace, ops: &[OpId], neighbours: &IdVec<OpId, Between>) -> Vec
 /// A recording that starts in the middle of a replay puts every cut in the middle of one. Node ids
 /// rise in the order of capture, so the lowest is a first node, and the cuts move to it.
 fn realign(trace: &Trace, replays: &mut Vec<Replay>, indices: &[usize]) {
-    let number = |op: OpId| trace[op].node.map_or(0, |node| trace[node].node);
+    let number = |op: OpId| trace.node_of(op).map_or(0, |node| trace[node].node);
     let ops: Vec<OpId> = indices.iter().flat_map(|&index| &replays[index].ops).copied().collect();
     let Some(lowest) = ops.iter().map(|&op| number(op)).min() else { return };
     // A branch may start a moment before the lowest node. A replay's true start follows a pause on all of them.

@@ -25,7 +25,7 @@ fn a_host_several_replays_ahead_of_alternating_graphs() {
         replay(&mut script, 3 + index % 2, 0..2, 100.0 + 300.0 * index as f64);
     }
     assert_eq!(launches(&script), [1, 1, 2, 2, 3, 3, 4, 4]);
-    assert!(script.run().trace.ops.iter().all(|op| op.inferred));
+    assert!(script.run().trace.ops.iter().all(|op| op.inferred()));
 }
 
 #[test]

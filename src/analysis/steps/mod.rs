@@ -9,6 +9,10 @@ mod tests;
 pub use filter::StepFilter;
 pub use markers::{Batch, Form, Phase};
 
+use std::ops::Deref;
+use std::rc::Rc;
+
+use super::links::Links;
 use super::{Derived, Run};
 use crate::model::*;
 
@@ -35,13 +39,31 @@ impl Step {
     }
 }
 
-pub struct Steps {
+pub struct StepList {
     pub list: IdVec<StepId, Step>,
     /// `None` when the steps were inferred from repetition, or there are none.
     pub form: Option<Form>,
+}
+
+impl StepList {
+    pub fn are_inferred(&self) -> bool {
+        self.form.is_none() && !self.list.is_empty()
+    }
+}
+
+/// The steps with their operations, which take eight bytes each.
+pub struct Steps {
+    all: Rc<StepList>,
     ops: Groups<StepId, OpId>,
     between: Groups<StepId, OpId>,
     owner: IdVec<OpId, Option<StepId>>,
+}
+
+impl Deref for Steps {
+    type Target = StepList;
+    fn deref(&self) -> &StepList {
+        &self.all
+    }
 }
 
 impl Steps {
@@ -53,10 +75,6 @@ impl Steps {
     /// The operations launched after a step's marker and before its process's next, such as sampling.
     pub fn ops_after(&self, step: StepId) -> &[OpId] {
         &self.between[step]
-    }
-
-    pub fn are_inferred(&self) -> bool {
-        self.form.is_none() && !self.list.is_empty()
     }
 
     /// `None` for work launched between markers, or with no launch.
@@ -107,11 +125,16 @@ struct Launched {
     latest: Option<StepId>,
 }
 
-fn steps_of_calls(trace: &Trace, list: &IdVec<StepId, Step>) -> IdVec<CallId, Launched> {
+/// For each of `calls`, which are in order.
+fn steps_of_calls<'a>(
+    trace: &'a Trace,
+    list: &'a IdVec<StepId, Step>,
+    calls: impl Iterator<Item = CallId> + 'a,
+) -> impl Iterator<Item = Launched> + 'a {
     let mut latest: IdVec<ProcessId, Option<StepId>> = vec![None; trace.processes.len()].into();
     let mut upcoming = list.entries().peekable();
     let mut open: IdVec<ProcessId, Vec<StepId>> = trace.processes.iter().map(|_| Vec::new()).collect();
-    let step_of = |call: CallId| {
+    let step_of = move |call: CallId| {
         let (start, thread) = (trace.call_event(call).start, trace.call_event(call).thread());
         while let Some((id, step)) = upcoming.next_if(|(_, step)| step.host.start <= start) {
             open[step.process].push(id);
@@ -126,26 +149,45 @@ fn steps_of_calls(trace: &Trace, list: &IdVec<StepId, Step>) -> IdVec<CallId, La
             .find(|&&step| list[step].thread == thread && list[step].host.end > start);
         Launched { inside: on_own_thread.or(open.last()).copied(), latest: latest[trace[thread].process] }
     };
-    trace.calls.ids().map(step_of).collect()
+    calls.map(step_of)
+}
+
+impl Derived for StepList {
+    fn derive(run: &Run) -> Self {
+        let (trace, marked, links) = (&run.trace, run.get::<MarkedSteps>(), run.get::<Links>());
+        let mut list: IdVec<StepId, Step> =
+            if marked.list.is_empty() { repetition::infer(run) } else { marked.list.clone() }.into();
+        let mut hulls: IdVec<StepId, Option<Span>> = vec![None; list.len()].into();
+        for (call, launched) in links.launches(trace).zip(steps_of_calls(trace, &list, links.launches(trace)))
+        {
+            if let Some(step) = launched.inside {
+                hulls[step] = links
+                    .ops_of(call)
+                    .iter()
+                    .map(|&op| trace[op].span())
+                    .chain(hulls[step])
+                    .reduce(Span::hull);
+            }
+        }
+        list.iter_mut().zip(hulls.iter()).for_each(|(step, &hull)| step.gpu = hull);
+        Self { list, form: marked.form }
+    }
 }
 
 impl Derived for Steps {
     fn derive(run: &Run) -> Self {
-        let trace = &run.trace;
-        let marked = run.get::<MarkedSteps>();
-        let mut list: IdVec<StepId, Step> =
-            if marked.list.is_empty() { repetition::infer(run) } else { marked.list.clone() }.into();
-        let by_call = steps_of_calls(trace, &list);
+        let (trace, all) = (&run.trace, run.get::<StepList>());
+        let by_call: IdVec<CallId, Launched> = steps_of_calls(trace, &all.list, trace.calls.ids()).collect();
         let owner: IdVec<OpId, Option<StepId>> =
             trace.ops.iter().map(|op| by_call[op.launch?].inside).collect();
         let owned = owner.entries().filter_map(|(op, step)| Some(((*step)?, op)));
-        for (step, op) in owned.clone() {
-            let span = trace[op].span();
-            list[step].gpu = Some(list[step].gpu.map_or(span, |gpu| gpu.hull(span)));
-        }
         let unowned = trace.ops.entries().filter(|&(id, _)| owner[id].is_none());
-        let between =
-            Groups::new(list.len(), unowned.filter_map(|(id, op)| Some((by_call[op.launch?].latest?, id))));
-        Self { ops: Groups::new(list.len(), owned), between, list, form: marked.form, owner }
+        let between = unowned.filter_map(|(id, op)| Some((by_call[op.launch?].latest?, id)));
+        Self {
+            ops: Groups::new(all.list.len(), owned),
+            between: Groups::new(all.list.len(), between),
+            all,
+            owner,
+        }
     }
 }

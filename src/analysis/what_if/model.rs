@@ -104,7 +104,7 @@ impl Model {
         for (time, _, point) in keys {
             let last = dependencies.last_edge(trace, point);
             model.add(trace, last, point, time);
-            for &edge in dependencies.edges_into(point).iter().filter(|&&edge| Some(edge) != last) {
+            for edge in dependencies.edges_into(trace, point).filter(|&edge| Some(edge) != last) {
                 let source = dependencies.points.time(trace, edge.from);
                 model.add(
                     trace,
@@ -156,8 +156,7 @@ impl Model {
         let mut is_followed = vec![false; self.len()];
         for &op in window.ops.iter().filter(|&&op| trace[op].end <= self.span.end) {
             let orders = dependencies
-                .edges_into(Point::start_of(op))
-                .iter()
+                .edges_into(trace, Point::start_of(op))
                 .filter(|edge| edge.kind == EdgeKind::Order);
             orders.for_each(|edge| is_followed[self.nodes[edge.from] as usize] = true);
         }

@@ -283,7 +283,7 @@ fn launched_in_ranges<'a>(
     ranges.into_iter().for_each(|range| covered[trace[range.thread()].process].push(range.span()));
     move |op| {
         let launch = trace[op].launch.map(|call| trace[call].event);
-        let capture = trace[op].node.and_then(|node| trace[node].captured_in);
+        let capture = trace.node_of(op).and_then(|node| trace[node].captured_in);
         launch.into_iter().chain(capture).map(|event| &trace[event]).any(|event| {
             let instant = Span::new(event.start, event.start + Nanos(1));
             covered[trace[event.thread()].process].within(instant).next().is_some()

@@ -94,8 +94,10 @@ impl NsightReader {
     fn frame(&mut self, kind: u8, mut cells: &[u8]) {
         let width = PLANS
             .get(usize::from(kind))
-            .map_or(if kind == wire::STRINGS { 2 } else { 1 }, |plan| plan.columns.split(' ').count());
-        let mut row = vec![Cell::Null; width];
+            .map_or(if matches!(kind, wire::STRINGS | wire::SIZES) { 2 } else { 1 }, |plan| {
+                plan.columns.split(' ').count()
+            });
+        let (mut row, mut host_events, mut ops) = (vec![Cell::Null; width], 0_usize, 0_usize);
         while row.iter_mut().all(|cell| Cell::read(&mut cells).map(|read| *cell = read).is_some()) {
             match (kind, PLANS.get(usize::from(kind))) {
                 (_, Some(plan)) => self.row(plan.table, &row),
@@ -103,6 +105,15 @@ impl NsightReader {
                     let text = self.intern(&row[1].text().unwrap_or_default());
                     self.strings.insert(id(row[0]) as i64, text);
                 }
+                (wire::SIZES, _) => match PLANS.get(id(row[0]) as usize).map(|plan| plan.table) {
+                    Some(Table::Nvtx | Table::Calls | Table::Syncs) => {
+                        host_events = host_events.saturating_add(id(row[1]) as usize)
+                    }
+                    Some(Table::Kernels | Table::Copies | Table::Fills | Table::Graphs) => {
+                        ops = ops.saturating_add(id(row[1]) as usize)
+                    }
+                    _ => {}
+                },
                 (wire::CUT | wire::DAMAGE, _) => {
                     let code = if kind == wire::CUT { WarningCode::Truncated } else { WarningCode::Damaged };
                     self.builder.trace.warnings.add(code, || row[0].text().unwrap_or_default().into_owned());
@@ -110,6 +121,10 @@ impl NsightReader {
                 _ => self.refusal = row[0].text().map(Into::into),
             }
         }
+        if self.options.span.is_none() {
+            self.builder.expect(host_events, ops);
+        }
+        self.builder.sort_latest_host_events();
     }
 
     fn row(&mut self, table: Table, row: &Row<'_>) {
@@ -138,21 +153,22 @@ impl NsightReader {
 }
 
 impl TraceReader for NsightReader {
-    fn feed(&mut self, chunk: &[u8], progress: Option<f64>) {
-        if let Some(progress) = progress {
-            self.builder.expect_rest(progress);
-        }
+    fn feed(&mut self, chunk: &[u8], _: Option<f64>) {
         let mut pending = std::mem::take(&mut self.pending);
-        pending.extend_from_slice(chunk);
-        let mut rest = pending.as_slice();
+        let mut rest = match pending.is_empty() {
+            true => chunk,
+            false => {
+                pending.extend_from_slice(chunk);
+                &pending
+            }
+        };
         if !std::mem::replace(&mut self.started, true) {
             rest = rest.strip_prefix(wire::MAGIC).unwrap_or(rest);
         }
         while let Some((kind, cells)) = wire::read_frame(&mut rest) {
             self.frame(kind, cells);
         }
-        pending.drain(..pending.len() - rest.len());
-        self.pending = pending;
+        self.pending = rest.to_vec();
     }
 
     fn memory(&self) -> u64 {

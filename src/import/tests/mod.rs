@@ -26,9 +26,15 @@ fn events(trace: &Trace) -> Vec<String> {
             args(event.args)
         )
     });
-    let ops = trace.ops.iter().map(|op| {
+    let ops = trace.ops.entries().map(|(id, op)| {
         let times = ((origin + op.start).0, (origin + op.end).0);
-        format!("{:?} {} {times:?} {} {}", op.kind, &trace[op.name], trace[op.stream].number, args(op.args))
+        format!(
+            "{:?} {} {times:?} {} {}",
+            op.kind(),
+            &trace[op.name],
+            trace[op.stream()].number,
+            args(trace.args_of(id))
+        )
     });
     let mut events: Vec<String> = host.chain(ops).collect();
     events.sort();

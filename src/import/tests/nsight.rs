@@ -124,9 +124,9 @@ fn every_node_with_a_lost_link_returns_to_the_launch_that_it_had() {
     let mut trace = testing::open(&file).trace;
     let recorded: Vec<_> = trace.ops.iter().map(|op| op.launch).collect();
     for op in trace.ops.ids().filter(|&op| trace.is_replayed(op)).collect::<Vec<_>>() {
-        (trace.ops[op].launch, trace.ops[op].uncorrelated) = (None, true);
+        trace.ops[op].lose_correlation();
     }
     let trace = Run::new(trace).trace;
-    assert_eq!(trace.ops.iter().filter(|op| op.inferred).count(), 12_820);
+    assert_eq!(trace.ops.iter().filter(|op| op.inferred()).count(), 12_820);
     assert!(trace.ops.iter().map(|op| op.launch).eq(recorded));
 }

@@ -41,27 +41,41 @@ impl Plausible {
     }
 }
 
+pub(super) fn host_order(event: &HostEvent) -> impl Ord + use<> {
+    (event.thread(), event.start, Reverse(event.end), event.kind())
+}
+
 impl TraceBuilder {
     pub fn finish(mut self) -> Trace {
+        // A stable sort is the fast one here, since the events come in long sorted runs.
+        self.trace.ops.sort_by_key(GpuOp::span);
         let plausible = Plausible::of(&self.trace);
         self.mend_host_times(&plausible);
-        let host = &mut self.trace.host;
-        // A stable sort is the fast one here: profilers write long sorted runs.
-        host.sort_by_key(|event| (event.thread(), event.start, Reverse(event.end), event.kind()));
+        self.trace.host.sort_by_key(host_order);
         self.list_calls();
         crate::model::host::nest(&mut self.trace.host);
 
-        let index = CallIndex::new(&self.trace);
-        index.link_ops(&mut self.trace, &std::mem::take(&mut self.op_correlations));
+        let mut index = CallIndex::new(&self.trace);
+        index.link_ops(&mut self.trace, &self.op_correlations);
         self.trace.syncs = self.syncs.iter().filter_map(|sync| index.link_sync(&self.trace, sync)).collect();
         self.trace.syncs.sort_by_key(|sync| sync.call);
         self.set_aside_untimed_ops(&plausible);
-        self.trace.ops.sort_unstable_by_key(|op| (op.start, op.end, op.launch, op.stream, op.node));
+        self.break_ties();
         for &(node, thread, time) in &self.captures {
             self.trace.nodes[node].captured_in = self.trace.innermost_at(thread, time);
         }
         self.move_to_origin(&plausible);
         self.trace
+    }
+
+    /// So that ids do not depend on the order of the file.
+    fn break_ties(&mut self) {
+        let Trace { ops, node_details, .. } = &mut self.trace;
+        for tied in ops.chunk_by_mut(|a, b| a.span() == b.span()).filter(|tied| tied.len() > 1) {
+            tied.sort_by_key(|op| {
+                (op.launch, op.stream(), op.node_details(node_details).map(|(node, _)| node))
+            });
+        }
     }
 
     fn mend_host_times(&mut self, plausible: &Plausible) {
@@ -95,12 +109,12 @@ impl TraceBuilder {
 
     fn list_calls(&mut self) {
         let Trace { host, calls, strings, .. } = &mut self.trace;
-        let mut kinds: Map<Sym, CallKind> = Map::default();
+        let mut kinds = ByName::new(strings);
         let correlations = std::mem::take(&mut self.call_correlations);
         calls.as_vec_mut().reserve_exact(correlations.len());
         for (id, event) in host.entries() {
             if let Some(arrival) = event.parent {
-                let kind = *kinds.entry(event.name).or_insert_with(|| CallKind::of(&strings[event.name]));
+                let kind = *kinds.entry(event.name, || CallKind::of(&strings[event.name]));
                 calls.push(Call { event: id, correlation: correlations[arrival.index()], kind });
             }
         }

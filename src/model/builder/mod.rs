@@ -2,7 +2,11 @@
 
 mod finish;
 mod link;
+mod runs;
 
+use self::link::Correlations;
+use self::runs::Runs;
+use super::ops::Details;
 use super::*;
 
 pub struct NewCall {
@@ -38,8 +42,11 @@ pub struct NewSync {
 #[derive(Default)]
 pub struct TraceBuilder {
     pub trace: Trace,
-    /// Beside `trace.ops`.
-    op_correlations: Vec<u64>,
+    op_correlations: Correlations,
+    op_runs: Runs,
+    host_runs: Runs,
+    /// Each node's latest position in `trace.node_details`.
+    latest_details: IdVec<NodeId, Option<u32>>,
     /// Beside the host events of kind `Call`, in the order added.
     call_correlations: Vec<u64>,
     syncs: Vec<NewSync>,
@@ -69,21 +76,26 @@ impl TraceBuilder {
 
     #[inline]
     pub fn add_op(&mut self, op: NewOp) {
-        let NewOp { stream, kind, span: Span { start, end }, name, args, correlation, node } = op;
-        let uncorrelated = correlation == 0;
-        self.op_correlations.push(correlation);
-        self.trace.ops.push(GpuOp {
-            start,
-            end,
-            name,
-            args,
-            stream,
-            launch: None,
-            node,
-            kind,
-            inferred: false,
-            uncorrelated,
-        });
+        let NewOp { stream, kind, span, name, args, correlation, node } = op;
+        let details = node.map_or(Details::Own(args), |node| Details::OfNode(self.details_of(node, args)));
+        let launch = self.op_correlations.stand_in(correlation);
+        self.trace.ops.push(GpuOp::new(stream, kind, span, name, details, launch));
+        self.op_runs.extend(&mut self.trace.ops, GpuOp::span);
+    }
+
+    #[inline]
+    fn details_of(&mut self, node: NodeId, args: Args) -> u32 {
+        let (all, latest) = (&mut self.trace.node_details, &mut self.latest_details[node]);
+        let shared = latest.filter(|&position| all[position as usize].1 == args);
+        *latest.insert(shared.unwrap_or_else(|| {
+            all.push((node, args));
+            all.len() as u32 - 1
+        }))
+    }
+
+    /// Does part of the final sort now, for a reader whose host events come out of order.
+    pub fn sort_latest_host_events(&mut self) {
+        self.host_runs.extend(&mut self.trace.host, finish::host_order);
     }
 
     pub fn add_sync(&mut self, sync: NewSync) {
@@ -94,9 +106,10 @@ impl TraceBuilder {
     #[inline]
     pub fn node(&mut self, process: ProcessId, graph: u64, node: u64) -> Option<NodeId> {
         (graph != 0 || node != 0).then(|| {
-            let nodes = &mut self.trace.nodes;
-            let entry = self.node_ids.entry((process, graph, node));
-            *entry.or_insert_with(|| nodes.push(GraphNode { graph, node, captured_in: None }))
+            *self.node_ids.entry((process, graph, node)).or_insert_with(|| {
+                self.latest_details.push(None);
+                self.trace.nodes.push(GraphNode { graph, node, captured_in: None })
+            })
         })
     }
 
@@ -122,14 +135,22 @@ impl TraceBuilder {
         grow(self.trace.host.as_vec_mut(), fraction);
         grow(self.trace.ops.as_vec_mut(), fraction);
         grow(self.trace.args.bytes_mut(), fraction);
-        grow(&mut self.op_correlations, fraction);
+        grow(&mut self.trace.node_details, fraction);
+    }
+
+    /// Makes room for events whose number is known.
+    pub fn expect(&mut self, host_events: usize, ops: usize) {
+        // If there is no such room, growing as usual may still do.
+        let _ = self.trace.ops.as_vec_mut().try_reserve_exact(ops);
+        let _ = self.trace.host.as_vec_mut().try_reserve_exact(host_events);
+        let _ = self.call_correlations.try_reserve_exact(host_events);
     }
 
     /// The bytes that the events so far will take once analysed, roughly.
     pub fn memory(&self) -> u64 {
         const PER_HOST_EVENT: u64 = 50;
-        const PER_CALL: u64 = 80;
-        const PER_OP: u64 = 130;
+        const PER_CALL: u64 = 50;
+        const PER_OP: u64 = 80;
         let trace = &self.trace;
         trace.host.len() as u64 * PER_HOST_EVENT
             + self.call_correlations.len() as u64 * PER_CALL

@@ -21,7 +21,7 @@ impl Sweep<'_> {
     ) -> Option<Vec<Edge>> {
         let trace = self.trace;
         let (event, kind) = (trace.call_event(call), trace[call].kind);
-        let is_inner = || event.parent.is_some_and(|outer| trace[outer].kind() == HostKind::Call);
+        let is_inner = || trace.is_wrapped(call);
         match kind {
             CallKind::AsyncCopy | CallKind::BlockingCopy if self.links.is_launch(call) => {
                 self.copy_wakes(call)
@@ -40,7 +40,7 @@ impl Sweep<'_> {
     fn ended_during(&self, call: CallId) -> Option<OpId> {
         let (trace, event) = (self.trace, self.trace.call_event(call));
         self.ended_by(event.end).take_while(|&op| trace[op].end > event.start).find(|&op| {
-            trace[trace[op].stream].process == trace.process_of_call(call)
+            trace[trace[op].stream()].process == trace.process_of_call(call)
                 && trace[op].launch.is_none_or(|launch| launch < call)
         })
     }
@@ -99,7 +99,9 @@ impl Sweep<'_> {
             }
         }
         // A small copy to the device is staged: the call waits for the stream, but not for the copy.
-        let before = self.previous[op]
+        let before = self
+            .order
+            .before(op)
             .filter(|&before| trace[before].end <= event.end && trace[before].start < event.end);
         match before {
             Some(before) if blocks || (pageable && is_long && trace[before].end > event.start) => {

@@ -3,8 +3,11 @@
 
 mod blocking;
 
+use std::cmp::Reverse;
+use std::collections::binary_heap::{BinaryHeap, PeekMut};
+
 use super::replay::{self, Ends};
-use super::{Edge, EdgeKind, EdgeList, Point, Typical};
+use super::{Edge, EdgeKind, EdgeList, Point, StreamOrder, Typical};
 use crate::analysis::links::Links;
 use crate::model::*;
 
@@ -55,7 +58,7 @@ struct ThreadState {
 struct Sweep<'a> {
     trace: &'a Trace,
     links: &'a Links,
-    previous: &'a IdVec<OpId, Option<OpId>>,
+    order: &'a StreamOrder,
     by_end: Vec<OpId>,
     streams: IdVec<StreamId, StreamState>,
     threads: IdVec<ThreadId, ThreadState>,
@@ -76,14 +79,26 @@ fn keep_latest<T>(items: &mut Vec<T>, item: T) {
     items.push(item);
 }
 
-pub fn sweep(trace: &Trace, links: &Links, previous: &IdVec<OpId, Option<OpId>>, typical: &Typical) -> Found {
-    let mut by_end: Vec<OpId> = trace.ops.ids().collect();
-    by_end.sort_by_key(|&op| trace[op].end);
+/// Operations are by start and few run at once, so only those that are running need sorting.
+fn by_end(trace: &Trace) -> Vec<OpId> {
+    let mut ended = Vec::with_capacity(trace.ops.len());
+    let mut running: BinaryHeap<Reverse<(Nanos, OpId)>> = BinaryHeap::new();
+    for (id, op) in trace.ops.entries() {
+        while let Some(first) = running.peek_mut().filter(|first| first.0.0 <= op.start) {
+            ended.push(PeekMut::pop(first).0.1);
+        }
+        running.push(Reverse((op.end, id)));
+    }
+    ended.extend(std::iter::from_fn(|| running.pop()).map(|Reverse((_, op))| op));
+    ended
+}
+
+pub fn sweep(trace: &Trace, links: &Links, order: &StreamOrder, typical: &Typical) -> Found {
     let mut sweep = Sweep {
         trace,
         links,
-        previous,
-        by_end,
+        order,
+        by_end: by_end(trace),
         streams: trace.streams.iter().map(|_| StreamState::default()).collect(),
         threads: trace.threads.iter().map(|_| ThreadState::default()).collect(),
         unsynced: trace.processes.iter().map(|_| Vec::new()).collect(),
@@ -141,7 +156,7 @@ impl Sweep<'_> {
         let (trace, ops) = (self.trace, self.links.ops_of(call));
         let thread = trace.call_event(call).thread();
         self.launched += ops.len();
-        let branches = ops.iter().any(|&op| trace[op].stream != trace[ops[0]].stream);
+        let branches = ops.iter().any(|&op| trace[op].stream() != trace[ops[0]].stream());
         let first = if branches {
             let Ends { first, last } = replay::join_nodes(trace, ops, typical, &mut self.found.edges);
             self.last_nodes.insert(call, last);
@@ -153,7 +168,9 @@ impl Sweep<'_> {
         for &op in &first {
             let mut ready = trace.call_event(call).start + typical.launch;
             for &(earlier, inferred) in &awaited {
-                if earlier < op && trace[earlier].end <= trace[op].start && Some(earlier) != self.previous[op]
+                if earlier < op
+                    && trace[earlier].end <= trace[op].start
+                    && Some(earlier) != self.order.before(op)
                 {
                     let edge = Edge { from: Point::end_of(earlier), kind: EdgeKind::Order, inferred };
                     self.found.edges.push((Point::start_of(op), edge));
@@ -167,8 +184,8 @@ impl Sweep<'_> {
         let state = &mut self.threads[thread];
         state.after_branches = branches;
         for &op in if branches { ops } else { &ops[ops.len() - 1..] } {
-            let stream = trace[op].stream;
-            state.recent.retain(|&earlier| trace[earlier].stream != stream);
+            let stream = trace[op].stream();
+            state.recent.retain(|&earlier| trace[earlier].stream() != stream);
             keep_latest(&mut state.recent, op);
             self.streams[stream].last = Some(op);
             if !std::mem::replace(&mut self.streams[stream].unsynced, true) {
@@ -180,10 +197,10 @@ impl Sweep<'_> {
     /// The earlier operations that a launch's `first` ones may wait for, and whether that is inferred.
     fn awaited_by(&mut self, thread: ThreadId, first: &[OpId], branches: bool) -> Vec<(OpId, bool)> {
         let trace = self.trace;
-        let (start, stream) = (trace[first[0]].start, trace[first[0]].stream);
+        let (start, stream) = (trace[first[0]].start, trace[first[0]].stream());
         let mut awaited = Vec::new();
         for &op in first.iter().take(LOOKBACK) {
-            let state = &mut self.streams[trace[op].stream];
+            let state = &mut self.streams[trace[op].stream()];
             awaited.extend(state.awaited.drain(..).map(|op| (op, false)));
             if let Some(last) = state.last.filter(|&last| branches || trace.is_replayed(last)) {
                 awaited.extend(self.completion(last).into_iter().map(|op| (op, true)));
@@ -202,8 +219,10 @@ impl Sweep<'_> {
         for (candidates, _) in
             waits.extract_if(.., |(_, waiting)| waiting.is_none_or(|waiting| waiting == stream))
         {
-            let source =
-                candidates.into_iter().rev().find(|&op| trace[op].stream != stream && trace[op].end <= start);
+            let source = candidates
+                .into_iter()
+                .rev()
+                .find(|&op| trace[op].stream() != stream && trace[op].end <= start);
             awaited.extend(source.into_iter().flat_map(|op| self.completion(op)).map(|op| (op, true)));
         }
         self.threads[thread].unrecorded_waits = waits;
@@ -217,12 +236,14 @@ impl Sweep<'_> {
     fn explain_late_start(&mut self, op: OpId, ready: Nanos, typical: &Typical) {
         let trace = self.trace;
         let start = trace[op].start;
-        let ready = self.previous[op].map_or(ready, |previous| ready.max(trace[previous].end + typical.gap));
+        let ready =
+            self.order.before(op).map_or(ready, |previous| ready.max(trace[previous].end + typical.gap));
         if start - ready <= UNEXPLAINED {
             return;
         }
-        let is_related =
-            |other: OpId| other < op && trace[trace[other].stream].process == trace[trace[op].stream].process;
+        let is_related = |other: OpId| {
+            other < op && trace[trace[other].stream()].process == trace[trace[op].stream()].process
+        };
         let latest = self.ended_by(start).find(|&other| is_related(other));
         if let Some(other) =
             latest.filter(|&other| start - trace[other].end < PROMPTLY.min((start - ready) / 2))

@@ -76,7 +76,7 @@ fn class_advice(class: Class) -> &'static str {
 
 fn heavy_class(subject: &Subject<'_>, classes: &Classes, class: Class) -> Option<Finding> {
     let trace = &subject.run.trace;
-    let is_member = |op: OpId| classes.of(op) == class && trace[op].kind == OpKind::Kernel;
+    let is_member = |op: OpId| classes.of(op) == class && trace[op].kind() == OpKind::Kernel;
     let found = OnPath::of(subject, CLASS_WORTH_SAYING, is_member)?;
     let (name, time) = found.main;
     let finding = Finding {
@@ -108,7 +108,7 @@ fn heavy_class(subject: &Subject<'_>, classes: &Classes, class: Class) -> Option
 
 fn tiny_kernels(subject: &Subject<'_>) -> Option<Finding> {
     let trace = &subject.run.trace;
-    let is_tiny = |op: OpId| trace[op].kind == OpKind::Kernel && trace[op].duration() < TINY;
+    let is_tiny = |op: OpId| trace[op].kind() == OpKind::Kernel && trace[op].duration() < TINY;
     let found = OnPath::of(subject, 0.0, is_tiny).filter(|found| found.ops.len() >= SWARM)?;
     let before = subject.path.segments().filter(|segment| {
         segment.cause == Cause::Gap && matches!(segment.owner, Owner::Before(op) if is_tiny(op))
@@ -141,7 +141,7 @@ fn communication(subject: &Subject<'_>, classes: &Classes) -> Option<Finding> {
 
 fn copies(subject: &Subject<'_>, pageable: bool) -> Option<Finding> {
     let trace = &subject.run.trace;
-    let wanted = |op: OpId| trace[op].kind == OpKind::Copy && is_pageable(trace, op) == pageable;
+    let wanted = |op: OpId| trace[op].kind() == OpKind::Copy && is_pageable(trace, op) == pageable;
     let found = OnPath::of(subject, if pageable { PAGEABLE_WORTH_SAYING } else { WORTH_SAYING }, wanted)?;
     let (kind, title, advice) = match pageable {
         true => (

@@ -19,7 +19,7 @@ struct Losses {
 
 fn process_of(trace: &Trace, owner: Owner) -> ProcessId {
     match owner {
-        Owner::Op(op) | Owner::Before(op) => trace[trace[op].stream].process,
+        Owner::Op(op) | Owner::Before(op) => trace[trace[op].stream()].process,
         Owner::Thread(thread) => trace[thread].process,
     }
 }

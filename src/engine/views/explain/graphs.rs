@@ -37,7 +37,12 @@ fn replayed(run: &Run, ops: &[OpId]) -> Vec<Replayed> {
             name: graph.recorded.map_or_else(|| format!("Graph #{}", id.index()), |id| format!("Graph {id}")),
             recorded: graph.recorded,
             nodes: graph.nodes,
-            streams: links.ops_of(longest.call).iter().map(|&op| trace[op].stream).collect::<Set<_>>().len(),
+            streams: links
+                .ops_of(longest.call)
+                .iter()
+                .map(|&op| trace[op].stream())
+                .collect::<Set<_>>()
+                .len(),
             durations: replays.iter().map(|replay| replay.gpu.length()).collect(),
             call_cost: replays.iter().map(|replay| trace.call_event(replay.call).span().length()).collect(),
             longest: evidence(longest.gpu, Some(EventRef::Host(trace[longest.call].event))),

@@ -73,8 +73,8 @@ fn longest(run: &Run, group: &KernelGroup<'_>) -> Table {
     ];
     let row = |&id: &OpId| {
         let op = &trace[id];
-        let argument = |key: &str| Cell::from(trace.text_arg(op.args, key).as_deref());
-        let (step, stream) = (steps.step_of(id).map(Id::index), trace[op.stream].number.as_str());
+        let argument = |key: &str| Cell::from(trace.text_arg(trace.args_of(id), key).as_deref());
+        let (step, stream) = (steps.step_of(id).map(Id::index), trace[op.stream()].number.as_str());
         let cells = vec![
             kernel_cell(&trace[op.name]),
             op.duration().into(),

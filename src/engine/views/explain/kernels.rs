@@ -123,7 +123,7 @@ fn caveat(by: GroupBy, groups: &[KernelGroup<'_>]) -> Option<&'static str> {
 pub fn answer(context: &Context<'_>) -> Outcome<Answer> {
     let (run, window, path) = (context.run()?, context.window()?, context.path()?);
     let ((word, title, by), all) = (GROUP.chosen(context)?, context.params.is_on(COPIES));
-    let ops = || window.ops.iter().copied().filter(|&op| all || run.trace[op].kind == OpKind::Kernel);
+    let ops = || window.ops.iter().copied().filter(|&op| all || run.trace[op].kind() == OpKind::Kernel);
     let carried =
         if matches!(by, GroupBy::Operator | GroupBy::Shape) { names::carried(context)? } else { None };
     let grouping = Grouping::new(run, by).with_names(carried.as_deref());

@@ -86,7 +86,7 @@ fn what_it_is(cause: Cause) -> &'static str {
 
 impl Chosen<'_> {
     fn kernels(&self, ops: &[OpId]) -> usize {
-        ops.iter().filter(|&&op| self.run.trace[op].kind == OpKind::Kernel).count()
+        ops.iter().filter(|&&op| self.run.trace[op].kind() == OpKind::Kernel).count()
     }
 
     fn between(&self) -> impl Iterator<Item = OpId> + '_ {

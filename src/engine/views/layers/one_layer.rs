@@ -88,9 +88,9 @@ impl<'a> Opened<'a> {
         let mut lanes: Vec<(StreamId, Nanos)> = Vec::new();
         let place = |kernel: &Kernel| {
             let op = &trace[kernel.op];
-            let free = lanes.iter().position(|&(stream, end)| stream == op.stream && end <= op.start);
+            let free = lanes.iter().position(|&(stream, end)| stream == op.stream() && end <= op.start);
             let lane = free.unwrap_or(lanes.len().min(MOST_LANES - 1));
-            lanes.resize(lanes.len().max(lane + 1), (op.stream, op.end));
+            lanes.resize(lanes.len().max(lane + 1), (op.stream(), op.end));
             lanes[lane].1 = op.end;
             LaneBox {
                 lane: lane as u16,

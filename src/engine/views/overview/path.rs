@@ -7,9 +7,9 @@ use crate::analysis::classes::Classes;
 use crate::analysis::health::{self, Health};
 use crate::analysis::names::{host_cell, kernel_cell};
 use crate::analysis::path::{Causes, Contributor, Path, Verdict, Who, contributors};
-use crate::analysis::window::Window;
+use crate::analysis::window::{MOST_OPS_UNASKED, Window};
 use crate::engine::{Answer, Context, Outcome};
-use crate::model::{EventRef, Span, WarningCode};
+use crate::model::{EventRef, Span, Trace, WarningCode};
 use crate::protocol::*;
 use crate::units::format::{counted, percent};
 
@@ -47,15 +47,15 @@ pub fn evidence(span: Span, event: Option<EventRef>) -> Link {
         .and(key::SELECTION, event.map(|event| event.to_string()).unwrap_or_default())
 }
 
-fn detail(run: &Run, window: &Window, path: &Path) -> String {
+fn detail(window: &Window, path: &Path) -> String {
     let mut text = format!("The critical path of {} is {} long", window.label, path.window.length());
-    match path.replayed(&run.trace).0 {
+    match path.replayed.0 {
         0 => text.push('.'),
         replayed => {
             text += &format!(", and runs through {} that graphs launched.", counted(replayed, "operation"))
         }
     }
-    let inferred = path.inferred().share_of(path.window.length());
+    let inferred = path.inferred.share_of(path.window.length());
     if inferred >= 0.005 {
         text += &format!(" {} of it lies on inferred edges.", percent(inferred));
     }
@@ -86,6 +86,14 @@ fn contributor_table(run: &Run, path: &Path, contributors: &[Contributor]) -> Ta
     Table::new("Top contributors to the path", columns, rows)
 }
 
+fn highlights(trace: &Trace) -> Block {
+    if trace.ops.len() <= MOST_OPS_UNASKED {
+        return Block::Later("highlights".to_owned());
+    }
+    let label = format!("Find what to fix first, among {}", counted(trace.ops.len(), "operation"));
+    Block::Controls(vec![Control::new("", &label, "", Input::Button(Link::to("findings")))])
+}
+
 pub fn answer(context: &Context<'_>) -> Outcome<Answer> {
     let (run, window, path) = (context.run()?, context.window()?, context.path()?);
     let trace = &run.trace;
@@ -93,7 +101,7 @@ pub fn answer(context: &Context<'_>) -> Outcome<Answer> {
     let verdict = Verdict::of(run, &path, &contributors);
 
     let mut page = Page::default();
-    let detail = if path.len() == 0 { String::new() } else { detail(run, &window, &path) };
+    let detail = if path.len() == 0 { String::new() } else { detail(&window, &path) };
     page.push(Block::Verdict { text: verdict.text.clone(), detail, tone: verdict.cause.tone() });
     let health = run.get::<Health>();
     let grave = health.0.iter().filter(|warning| GRAVE.contains(&warning.code));
@@ -104,12 +112,12 @@ pub fn answer(context: &Context<'_>) -> Outcome<Answer> {
             Plot::Split { unit: Unit::Time, parts: cause_parts(&path.causes) },
         );
         page.push(super::timeline_block(context));
-        page.push(Block::Later("highlights".to_owned()));
+        page.push(highlights(trace));
         page.table(contributor_table(run, &path, &contributors));
     }
 
     Ok(Answer::new(context, page, || {
-        let (graph_ops, graph_ns) = path.replayed(trace);
+        let (graph_ops, graph_ns) = path.replayed;
         let listed = contributors.iter().take(CONTRIBUTORS_IN_JSON).map(|contributor| {
             json!({ "name": contributor.name(trace), "cause": contributor.cause, "path_ns": contributor.time, "count": contributor.count })
         });
@@ -121,7 +129,7 @@ pub fn answer(context: &Context<'_>) -> Outcome<Answer> {
             "causes": causes_data(&path.causes),
             "graph_ops": graph_ops,
             "graph_ns": graph_ns,
-            "inferred_ns": path.inferred(),
+            "inferred_ns": path.inferred,
             "contributors": listed.collect::<Value>(),
         })
     }))

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::analysis::steps::{MarkedSteps, Phase, Steps};
+use crate::analysis::steps::{MarkedSteps, Phase, StepList};
 use crate::engine::{Answer, Context, Outcome};
 use crate::model::{HostKind, Id, Set, Sym};
 use crate::protocol::{Block, Control, Input, Page, key};
@@ -13,10 +13,11 @@ const MOST_CHOICES: usize = 500;
 
 pub fn answer(context: &Context<'_>) -> Outcome<Answer> {
     let run = context.run()?;
-    let (trace, steps) = (&run.trace, run.get::<Steps>());
+    let (trace, steps) = (&run.trace, run.get::<StepList>());
     let mut controls = Vec::new();
     if !steps.list.is_empty() {
-        let choices = steps.list.entries().take(MOST_CHOICES).map(|(id, step)| {
+        let is_listed = |position: usize| position < MOST_CHOICES || position + 1 == steps.list.len();
+        let choices = steps.list.entries().filter(|(id, _)| is_listed(id.index())).map(|(id, step)| {
             let phase = if step.batch.phase == Phase::Unknown {
                 String::new()
             } else {

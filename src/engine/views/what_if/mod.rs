@@ -146,7 +146,7 @@ fn answer(context: &Context<'_>) -> Outcome<Answer> {
             "after_ns": prediction.after(),
             "gain_ns": prediction.before() - prediction.after(),
             "causes": causes_data(&prediction.path.causes),
-            "inferred_ns": prediction.path.inferred(),
+            "inferred_ns": prediction.path.inferred,
             "unknown_ns": prediction.path.causes[Cause::Unknown],
             "tokens_per_second": outcome.tokens_per_second().map(|(before, after)| json!({ "before": before, "after": after })),
             "steps": outcome.steps_data(),

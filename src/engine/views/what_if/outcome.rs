@@ -179,7 +179,7 @@ impl<'a> Predicted<'a> {
                 "{} of its path's {} edges are inferred, with {} of its time,",
                 count(inferred),
                 count(edges),
-                percent(self.share(path.inferred()))
+                percent(self.share(path.inferred))
             ),
         };
         let (unknown, tone) = match path.causes[Cause::Unknown] {
