@@ -9,6 +9,7 @@ try {
   let verdict = '';
   for (let run = 0; run < RUNS; run++) {
     const page = await site.open();
+    await page.waitForTimeout(2500);
     const start = performance.now();
     await drop(page, [corpus('latency/l4-hybrid.json.gz')]);
     verdict = await page.locator('.verdict h1', { hasText: 'mean error' }).innerText();

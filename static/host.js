@@ -11,6 +11,7 @@ const BUFFER_BYTES = 1 << 20;
 /** The unpacker waits when this many buffers are unread. */
 const BUFFERS = 6;
 const PROGRESS_EVERY_MS = 80;
+const WARM_UP_MS = 900;
 
 let panic = '';
 let progressNotedAt = 0;
@@ -157,6 +158,15 @@ async function load({ port, options, firstId }) {
   return documents.finish();
 }
 
+/** First what every drop needs, then the rest. */
+async function warmUp() {
+  const sample = new (await engine).WarmUp();
+  for (const further of [false, true]) {
+    const until = performance.now() + WARM_UP_MS;
+    while (performance.now() < until) sample.round(further);
+  }
+}
+
 /**
  * The typed arrays near the top of an answer, which are moved to the page and not copied.
  * @param {any} value
@@ -174,7 +184,7 @@ const jobs = {
   unpack,
   load,
   ask: async ({ message }) => documents.answer(message),
-  warmUp: async () => (await engine).warmUp(),
+  warmUp,
   sample: async ({ name }) => (await engine).sample(name),
 };
 

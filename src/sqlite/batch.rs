@@ -33,6 +33,7 @@ pub struct Batch {
     /// No row may come before this one.
     pub next_row: i64,
     pub rows: u64,
+    pub most_rows: u64,
     pub cells: Vec<u8>,
     /// The strings that no earlier batch has named.
     pub new_strings: Vec<i64>,
@@ -63,7 +64,7 @@ impl Batch {
             cell.write(&mut self.cells);
         }
         self.rows += 1;
-        Ok(self.cells.len() >= FULL_BYTES)
+        Ok(self.cells.len() >= FULL_BYTES || self.rows >= self.most_rows)
     }
 }
 

@@ -1,5 +1,3 @@
-use std::collections::VecDeque;
-
 use rusqlite::{Connection, OpenFlags, OptionalExtension};
 
 use super::batch::{SharedBatch, TAKE_ROW, cell};
@@ -12,6 +10,10 @@ const MOST_FAILURES: u32 = 300;
 const HEADER_BYTES: usize = 32;
 /// No event takes less of a file, whatever a damaged table says of its rows.
 const LEAST_ROW_BYTES: u64 = 16;
+/// The pages of event tables lie among one another. They are read side by side, about this much of
+/// the file at a time, so that it is fetched once and not once for each table.
+const STRIDE_BYTES: u64 = 2 << 20;
+const LEAST_ROWS_IN_BATCH: u64 = 64;
 
 /// One table's query, and how far it has got. Rows go by `rowid`, so that it can pause anywhere.
 struct Scan {
@@ -19,15 +21,25 @@ struct Scan {
     sql: String,
     string_columns: u32,
     next_row: i64,
+    /// How many rows a table of events has at most, or 0 for another table.
     rows: u64,
+    rows_read: u64,
     /// How often a damaged page has stopped it since it last read a row, and in all.
     failures: (u32, u32),
+}
+
+impl Scan {
+    /// A table that names things stays at 0, and so is read to its end before any of events.
+    fn share_read(&self) -> f64 {
+        self.rows_read as f64 / self.rows.max(1) as f64
+    }
 }
 
 pub struct Export {
     /// `None` if the file could not be opened, which the stream then says.
     connection: Option<Connection>,
-    scans: VecDeque<Scan>,
+    scans: Vec<Scan>,
+    strides: u64,
     batch: SharedBatch,
     has_strings: bool,
     strings_damaged: bool,
@@ -68,10 +80,9 @@ fn scan(connection: &Connection, index: usize, plan: &Plan) -> rusqlite::Result<
             .map_or("NULL".to_owned(), |name| format!("[{name}]"))
     };
     let columns: Vec<String> = plan.columns.split(' ').map(select).collect();
-    let rows =
-        connection.query_row(&format!("SELECT max(rowid) - min(rowid) + 1 FROM {}", plan.name), [], |row| {
-            row.get::<_, i64>(0)
-        });
+    // Together in one query, the two would read the whole table.
+    let sql = format!("SELECT (SELECT max(rowid) FROM {0}) - (SELECT min(rowid) FROM {0}) + 1", plan.name);
+    let rows = connection.query_row(&sql, [], |row| row.get::<_, i64>(0));
     Ok(Some(Scan {
         plan: index,
         sql: format!(
@@ -86,8 +97,9 @@ fn scan(connection: &Connection, index: usize, plan: &Plan) -> rusqlite::Result<
             .fold(0, |bits, column| bits << 1 | u32::from(column.starts_with('*'))),
         next_row: i64::MIN,
         failures: (0, 0),
+        rows_read: 0,
         // A small table's ids need not be dense, so only tables of events count towards progress.
-        rows: if plan.columns.starts_with("start") { rows.unwrap_or(0).clamp(0, 1 << 40) as u64 } else { 0 },
+        rows: if plan.table.has_events() { rows.unwrap_or(0).clamp(0, 1 << 40) as u64 } else { 0 },
     }))
 }
 
@@ -118,7 +130,8 @@ impl Export {
         let whole_bytes = recorded_length(header);
         let mut export = Self {
             connection: None,
-            scans: VecDeque::new(),
+            scans: Vec::new(),
+            strides: file_bytes.div_ceil(STRIDE_BYTES).max(1),
             batch: SharedBatch::new(),
             has_strings: false,
             strings_damaged: false,
@@ -194,13 +207,15 @@ impl Export {
         if std::mem::replace(&mut self.spent, true) {
             self.chunk.clear();
         }
-        if let Some(mut scan) = self.scans.pop_front() {
+        let share = |&at: &usize| self.scans[at].share_read();
+        if let Some(at) = (0..self.scans.len()).min_by(|a, b| share(a).total_cmp(&share(b))) {
+            let mut scan = self.scans.remove(at);
             let outcome = self.read_rows(&mut scan);
             let new_strings = std::mem::take(&mut self.batch.lock().new_strings);
             self.send_strings(&new_strings);
             wire::write_frame(&mut self.chunk, scan.plan as u8, &self.batch.lock().cells);
             match outcome {
-                Ok(true) => self.scans.push_front(scan),
+                Ok(true) => self.scans.insert(at, scan),
                 Ok(false) => {}
                 Err(error) => {
                     if scan.failures.1 == 0 {
@@ -210,7 +225,7 @@ impl Export {
                     scan.next_row = scan.next_row.max(0).saturating_add(1 << scan.failures.0);
                     scan.failures = (scan.failures.0 + 1, scan.failures.1 + 1);
                     if scan.failures.0 < 40 && scan.failures.1 < MOST_FAILURES {
-                        self.scans.push_front(scan);
+                        self.scans.insert(at, scan);
                     }
                 }
             }
@@ -224,6 +239,8 @@ impl Export {
         let Some(connection) = &self.connection else { return Ok(false) };
         let mut batch = self.batch.lock();
         (batch.string_columns, batch.next_row, batch.rows) = (scan.string_columns, scan.next_row, 0);
+        batch.most_rows =
+            if scan.rows > 0 { (scan.rows / self.strides + 1).max(LEAST_ROWS_IN_BATCH) } else { u64::MAX };
         batch.cells.clear();
         drop(batch);
         let is_full =
@@ -231,7 +248,9 @@ impl Export {
         let batch = self.batch.lock();
         scan.next_row = batch.next_row;
         scan.failures.0 = if batch.rows > 0 { 0 } else { scan.failures.0 };
-        self.rows_read += if scan.rows > 0 { batch.rows } else { 0 };
+        let events = if scan.rows > 0 { batch.rows } else { 0 };
+        scan.rows_read += events;
+        self.rows_read += events;
         is_full
     }
 

@@ -1,6 +1,6 @@
 //! The tables and columns that are read. Nothing else is, which keeps the process environment out.
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
 pub enum Table {
     SessionStart,
     Gpus,
@@ -19,6 +19,13 @@ pub enum Table {
     Copies,
     Fills,
     Graphs,
+}
+
+impl Table {
+    /// Their rows may arrive in any order among one another.
+    pub fn has_events(self) -> bool {
+        self >= Self::Nvtx
+    }
 }
 
 pub struct Plan {

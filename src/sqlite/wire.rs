@@ -31,7 +31,7 @@ const WIDE: u8 = 254;
 const TEXT: u8 = 255;
 
 impl<'a> Cell<'a> {
-    #[inline]
+    #[inline(always)]
     pub fn write(self, out: &mut Vec<u8>) {
         match self {
             Self::Null => out.push(NULL),

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use yew::prelude::*;
 
 use super::ask::{Answered, Subject, use_answer};
-use super::blocks::{Body, Shown};
+use super::blocks::{Body, Shown, use_page_at_rest};
 use super::services::Services;
 use super::widgets::{button, prose, wrap};
 use super::{dom, place};
@@ -88,13 +88,15 @@ pub fn View(props: &ViewProps) -> Html {
     use_effect_with(view.clone(), |_| dom::window().scroll_to_with_x_and_y(0.0, 0.0));
 
     let message = answered.as_ref().and_then(|answered| answered.reply.as_ref().err());
-    let is_busy = subject.is_none() || subject != props.subject.as_ref();
+    let at_rest = use_page_at_rest(drawn.borrow().shown.clone());
+    let is_busy = subject.is_none() || subject != props.subject.as_ref() || at_rest.is_some();
     let body = drawn.borrow().shown.clone().map(|shown| {
         html! {
             <Body
                 key={format!("{} {}", shown.subject.doc.0, shown.subject.view)}
                 services={props.services.clone()}
                 shown={shown.clone()}
+                {at_rest}
                 params={props.params.clone()}
                 controls_only={message.is_some()}
                 on_painted={&props.on_painted}

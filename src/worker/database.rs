@@ -10,33 +10,10 @@ use sqlite_wasm_rs::WasmOsCallback;
 use wasm_bindgen::prelude::*;
 use web_sys::Blob;
 
+use super::pages::PagedFile;
 use crate::sqlite::Export;
 
 const VFS: &str = "browser-file";
-/// Each fetch is a round trip to the browser, so it grows while a table's pages follow one another.
-const FETCH_BYTES: std::ops::RangeInclusive<usize> = 64 << 10..=2 << 20;
-const BLOCKS_KEPT: usize = 8;
-
-struct PagedFile {
-    file: Blob,
-    /// Each with its offset, the latest first.
-    blocks: Vec<(u64, Vec<u8>)>,
-}
-
-impl PagedFile {
-    fn fetch(&mut self, offset: u64) -> std::io::Result<()> {
-        let follows =
-            |(start, bytes): &&(u64, Vec<u8>)| (*start..start + 2 * bytes.len() as u64).contains(&offset);
-        let length = self.blocks.iter().take(2).find(follows).map_or(0, |(_, bytes)| bytes.len() * 2);
-        let mut bytes =
-            self.blocks.drain(self.blocks.len().min(BLOCKS_KEPT - 1)..).next().unwrap_or_default().1;
-        bytes.resize(length.clamp(*FETCH_BYTES.start(), *FETCH_BYTES.end()), 0);
-        let count = super::file::read_at(&self.file, offset, &mut bytes)?;
-        bytes.truncate(count);
-        self.blocks.insert(0, (offset, bytes));
-        Ok(())
-    }
-}
 
 fn read_only<T>() -> VfsResult<T> {
     Err(VfsError::new(VfsErrorCode::ReadOnly, "the file is only read".into()))
@@ -44,24 +21,12 @@ fn read_only<T>() -> VfsResult<T> {
 
 impl VfsFile for PagedFile {
     fn read(&mut self, buffer: &mut [u8], offset: u64) -> VfsResult<usize> {
-        let end = offset + buffer.len() as u64;
-        let held = self
-            .blocks
-            .iter()
-            .position(|(start, bytes)| *start <= offset && end <= start + bytes.len() as u64);
-        if held.is_none() {
-            self.fetch(offset)
-                .map_err(|error| VfsError::new(VfsErrorCode::IoRead, error.to_string().into()))?;
-        }
-        let (start, bytes) = &self.blocks[held.unwrap_or(0)];
-        let rest = &bytes[(offset - start) as usize..];
-        let count = rest.len().min(buffer.len());
-        buffer[..count].copy_from_slice(&rest[..count]);
-        Ok(count)
+        self.read_at(offset, buffer)
+            .map_err(|error| VfsError::new(VfsErrorCode::IoRead, error.to_string().into()))
     }
 
     fn size(&self) -> VfsResult<u64> {
-        Ok(self.file.size() as u64)
+        Ok(self.bytes())
     }
 
     fn write(&mut self, _: &[u8], _: u64) -> VfsResult<()> {
@@ -100,7 +65,7 @@ impl VfsStore for FileSystem {
 
     fn open_file(next: &NextFile, _: OpenRequest<'_>) -> VfsResult<OpenedFile<PagedFile>> {
         let Some(file) = next.take() else { return read_only() };
-        Ok(OpenedFile { file: PagedFile { file, blocks: Vec::new() }, access: OpenAccess::ReadOnly })
+        Ok(OpenedFile { file: PagedFile::new(file), access: OpenAccess::ReadOnly })
     }
 
     fn close_file(_: &NextFile, _: Option<&str>, _: PagedFile, _: OpenOptions) -> VfsResult<()> {

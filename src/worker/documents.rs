@@ -4,8 +4,8 @@ use serde_wasm_bindgen::{from_value, to_value};
 use wasm_bindgen::prelude::*;
 
 use crate::engine::{Engine, Failure};
-use crate::import::{Loader, Piece, Unpacker};
-use crate::protocol::{DocId, FileOutcome, FromWorker, LoadOptions, Params, Request, ToWorker};
+use crate::import::{Loader, Piece};
+use crate::protocol::{DocId, FileOutcome, FromWorker, ToWorker};
 
 #[wasm_bindgen]
 extern "C" {
@@ -89,20 +89,4 @@ impl Documents {
 pub fn sample(name: &str) -> Result<JsValue, JsValue> {
     let files = crate::simulator::sample(name).unwrap_or_default();
     Ok(to_value(&files.into_iter().map(|(name, bytes)| (name, ByteBuf::from(bytes))).collect::<Vec<_>>())?)
-}
-
-/// Reads a sample and throws it away. Browsers optimise only code that has run, and never in the
-/// middle of a loop, so this spares the first real trace the slow version of every pass.
-#[wasm_bindgen(js_name = warmUp)]
-pub fn warm_up() {
-    for (name, bytes) in crate::simulator::sample("compare").unwrap_or_default() {
-        let (mut unpacker, mut loader) = (Unpacker::new(&name, bytes), Loader::new(LoadOptions::default()));
-        let mut engine = Engine::default();
-        while let Some(piece) = unpacker.next_piece() {
-            if let Some(Ok(loaded)) = loader.feed(piece) {
-                engine.open(DocId(0), loaded);
-                engine.ask(DocId(0), Request::View { view: "path".to_owned(), params: Params::default() });
-            }
-        }
-    }
 }

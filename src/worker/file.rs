@@ -11,8 +11,10 @@ pub fn read_at(file: &Blob, offset: u64, buffer: &mut [u8]) -> io::Result<usize>
     };
     let bytes = read()
         .map_err(|_| io::Error::other("the browser can no longer read it; it may have changed or moved"))?;
-    let bytes = Uint8Array::new(&bytes);
-    let count = bytes.length() as usize;
-    bytes.copy_to(&mut buffer[..count]);
+    let view = Uint8Array::new(&bytes);
+    let count = view.length() as usize;
+    view.copy_to(&mut buffer[..count]);
+    // Frees it now. The collector would let hundreds of megabytes gather. Older browsers lack this.
+    let _ = bytes.transfer_with_length(0);
     Ok(count)
 }

@@ -5,8 +5,12 @@ mod database;
 #[cfg(feature = "engine")]
 mod documents;
 mod file;
+#[cfg(feature = "sqlite")]
+mod pages;
 #[cfg(feature = "engine")]
 mod unpacking;
+#[cfg(feature = "engine")]
+mod warm_up;
 
 use wasm_bindgen::prelude::*;
 

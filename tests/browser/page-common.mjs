@@ -27,7 +27,7 @@ export function trace(name, { steps = 3, kernels = 4, kernelName = (index) => `k
 export async function settled(page, view) {
   await page.waitForSelector(view ? `main[data-view="${view}"]` : 'main[data-view]');
   await page.waitForFunction(() => !document.querySelector('[aria-busy=true], .unmeasured'));
-  // Key handlers are renewed just after drawing.
+  // Effects, such as taking the focus, run just after drawing.
   await page.evaluate(() => new Promise((idle) => requestIdleCallback(idle, { timeout: 2000 })));
 }
 

@@ -10,7 +10,6 @@ const LONGEST_CLONE_CHAIN: usize = 64;
 
 #[derive(Default)]
 pub struct Graphs {
-    replayed: Map<(ProcessId, u64), NodeId>,
     cloned_from: Map<(ProcessId, u64), u64>,
     created: Map<(ProcessId, u64), (Nanos, ThreadId)>,
 }
@@ -95,9 +94,6 @@ impl NsightReader {
         // Copies and fills have no graph column, but a node's id holds its graph's in its high half.
         let graph = if number >> 32 != 0 { number >> 32 } else { id(graph) };
         let node = self.builder.node(process, graph, number);
-        if let (Some(node), false) = (node, self.graphs.created.is_empty()) {
-            self.graphs.replayed.insert((process, number), node);
-        }
         self.builder.add_op(NewOp { stream, kind, span, name, args, correlation: id(correlation), node });
     }
 
@@ -115,7 +111,7 @@ impl NsightReader {
 
     /// A replayed node was captured when the first of its line was created.
     pub(super) fn add_captures(&mut self) {
-        for (&(process, number), &node) in &self.graphs.replayed {
+        for (process, number, node) in self.builder.nodes() {
             let line = std::iter::successors(Some(number), |&clone| {
                 self.graphs.cloned_from.get(&(process, clone)).copied()
             });

@@ -113,6 +113,11 @@ impl TraceBuilder {
         })
     }
 
+    /// Every node so far, after its process and its own number.
+    pub fn nodes(&self) -> Vec<(ProcessId, u64, NodeId)> {
+        self.node_ids.iter().map(|(&(process, _, number), &node)| (process, number, node)).collect()
+    }
+
     /// Says where and when a node was captured.
     pub fn add_capture(&mut self, node: NodeId, thread: ThreadId, time: Nanos) {
         self.captures.push((node, thread, time));

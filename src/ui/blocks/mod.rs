@@ -3,18 +3,20 @@
 mod controls;
 mod downloads;
 mod plain;
+mod rest;
 
 use std::rc::Rc;
 
 use yew::prelude::*;
 
 pub use controls::Field;
+pub use rest::use_page_at_rest;
 
 use super::ask::{Answered, Subject, use_answer};
 use super::chart::ChartView;
 use super::services::Services;
 use super::table::TableView;
-use super::timeline::Timeline;
+use super::timeline::{FRAGMENT_KEYS, Timeline};
 use crate::protocol::{Block, Chart, Page, Params, Reply, Table};
 
 /// A block, with its larger parts shared so that drawing the page again copies none of them.
@@ -97,6 +99,9 @@ impl Shown {
 pub struct BodyProps {
     pub services: Services,
     pub shown: Rc<Shown>,
+    /// An earlier page, whose tables and timelines are still to be shown.
+    #[prop_or_default]
+    pub at_rest: Option<Rc<Shown>>,
     /// The whole fragment, which may be ahead of the page.
     pub params: Params,
     /// The page no longer answers the parameters, and stays only so that they can be corrected.
@@ -118,12 +123,24 @@ impl Painter<'_> {
             !self.props.controls_only || matches!(node, Node::Beside(_) | Node::Other(Block::Controls(_)))
         };
         let drawn = nodes.iter().filter(|(_, node)| is_drawn(node));
-        let keyed = drawn.map(|(key, node)| html! { <key={key.as_str()}>{self.node(node)}</> });
+        let keyed = drawn.map(|(key, node)| html! { <key={key.as_str()}>{self.keyed_node(key, node)}</> });
         html! { <div class="blocks">{for keyed}</div> }
     }
 
-    fn node(&self, node: &Node) -> Html {
-        let BodyProps { services, shown, params, .. } = self.props;
+    fn keyed_node(&self, key: &str, node: &Node) -> Html {
+        let is_heavy = matches!(node, Node::Table(..) | Node::Other(Block::Timeline(_)));
+        let earlier = self
+            .props
+            .at_rest
+            .as_deref()
+            .filter(|_| is_heavy)
+            .and_then(|page| Some((page, &page.nodes.iter().find(|(own, _)| own == key)?.1)));
+        let (shown, node) = earlier.unwrap_or((&self.props.shown, node));
+        self.node(shown, node)
+    }
+
+    fn node(&self, shown: &Shown, node: &Node) -> Html {
+        let BodyProps { services, params, .. } = self.props;
         let (services, subject) = (services.clone(), shown.subject.clone());
         match node {
             Node::Chart(chart) => html! { <ChartView {services} chart={chart.clone()} /> },
@@ -147,7 +164,7 @@ impl Painter<'_> {
                 <Timeline
                     pool={services.pool}
                     block={block.clone()}
-                    params={params.clone()}
+                    params={params.only(&FRAGMENT_KEYS)}
                     tall={shown.nodes.len() == 1}
                     on_link={services.navigate}
                     on_first_frame={&self.on_first_frame}

@@ -7,7 +7,7 @@ mod save;
 
 use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
-use std::rc::Rc;
+use std::rc::{Rc, Weak};
 
 use web_sys::File;
 use yew::Callback;
@@ -53,6 +53,7 @@ struct Shared {
     open: RefCell<Vec<(DocInfo, Rc<Link>)>>,
     /// Started ahead of need, so that a drop does not wait for them.
     spares: RefCell<Vec<Rc<Link>>>,
+    warming: RefCell<Weak<Link>>,
     drops: RefCell<VecDeque<opening::Drop>>,
     /// The workers of the drop in progress.
     loading: RefCell<Option<Rc<opening::Loading>>>,
@@ -84,6 +85,7 @@ impl Pool {
             on_event,
             open: RefCell::default(),
             spares: RefCell::default(),
+            warming: RefCell::default(),
             drops: RefCell::default(),
             loading: RefCell::default(),
             next_id: Cell::new(0),

@@ -12,6 +12,7 @@ use web_sys::{File, MessageChannel};
 use super::link::{Ended, Link, Notice, describe, field};
 use super::{Pool, PoolEvent};
 use crate::protocol::*;
+use crate::ui::dom;
 use crate::units::format;
 
 #[wasm_bindgen]
@@ -35,6 +36,8 @@ const MOST_WORKERS: usize = 16;
 const LARGEST_SHARED_BYTES: f64 = 32e6;
 /// Room in the ids for every member of an archive.
 const IDS_PER_FILE: u32 = 1 << 15;
+/// Starting workers at once would slow the first view of what was just opened.
+const RESTOCK_MILLISECONDS: i32 = 1_500;
 
 pub enum Drop {
     Files(Vec<File>, LoadOptions),
@@ -94,13 +97,7 @@ impl Pool {
         match startup().await.map(|files| files_in(&files)) {
             Ok(files) if files.is_empty() => {
                 self.stock_spares().await;
-                // Workers share their compiled code, so one warms up for all. This one will only unpack.
-                self.0
-                    .spares
-                    .borrow()
-                    .last()
-                    .into_iter()
-                    .for_each(|spare| drop(spare.run::<()>("warmUp", &[])));
+                self.warm_up().await;
             }
             Ok(files) => self.open(files, LoadOptions::default()),
             Err(error) => {
@@ -111,6 +108,15 @@ impl Pool {
                 );
                 self.emit(PoolEvent::Done { opened: Vec::new() });
             }
+        }
+    }
+
+    /// In a worker of its own, which the first drop ends.
+    async fn warm_up(&self) {
+        let Ok(link) = Link::start().await else { return };
+        if self.0.loading.borrow().is_none() && self.0.open.borrow().is_empty() {
+            self.0.warming.replace(Rc::downgrade(&link));
+            let _ = link.run::<()>("warmUp", &[]).await;
         }
     }
 
@@ -146,6 +152,7 @@ impl Pool {
 
     /// Drops open one after another, so that documents keep the order in which they came.
     fn enqueue(&self, drop: Drop) {
+        self.0.warming.take().upgrade().into_iter().for_each(|link| link.end(Ended::Closed));
         self.0.drops.borrow_mut().push_back(drop);
         if self.0.loading.borrow().is_some() {
             return;
@@ -163,6 +170,7 @@ impl Pool {
                 pool.read_drop(drop, &loading).await;
                 pool.finish(&loading);
             }
+            dom::sleep(RESTOCK_MILLISECONDS).await;
             pool.stock_spares().await;
         });
     }

@@ -15,18 +15,18 @@ const STEP: usize = 24;
 /// The rows that fit in the tallest scroller.
 const ON_SCREEN: usize = 24;
 
-/// The rows around a scroll position.
+/// The rows around a scroll position, or just one screen of them until the table is first scrolled.
 #[derive(Clone, Copy, Default, PartialEq)]
-pub struct Stretch(usize);
+pub struct Stretch(Option<usize>);
 
 impl Stretch {
     pub fn at(scroll_top: f64, rows: usize) -> Self {
         let top_row = (scroll_top / pitch(rows)) as usize;
-        Self((top_row.min(rows) / STEP).saturating_sub(usize::from(pitch(rows) == ROW_PIXELS)))
+        Self(Some((top_row.min(rows) / STEP).saturating_sub(usize::from(pitch(rows) == ROW_PIXELS))))
     }
 
     pub fn rows(self) -> Range<usize> {
-        self.0 * STEP..(self.0 + 2) * STEP + ON_SCREEN
+        self.0.map_or(0..ON_SCREEN + STEP / 4, |step| step * STEP..(step + 2) * STEP + ON_SCREEN)
     }
 }
 

@@ -59,7 +59,7 @@ impl Timeline {
         {
             return;
         }
-        let new = self.props.params.only(&KEYS);
+        let new = self.props.params.clone();
         let (old, was_lost) = (
             std::mem::replace(&mut self.fragment.known, new.clone()),
             std::mem::take(&mut self.fragment.is_lost),
@@ -144,7 +144,7 @@ impl Timeline {
 
     fn save(&mut self) {
         let own = self.to_fragment();
-        if !self.fragment.is_lost && own != self.props.params.only(&KEYS) {
+        if !self.fragment.is_lost && own != self.props.params {
             let cleared = KEYS.iter().fold(Link::default(), |link, name| link.and(name, ""));
             self.props
                 .on_link

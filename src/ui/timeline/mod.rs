@@ -37,7 +37,7 @@ use crate::units::Span;
 pub struct Props {
     pub pool: Pool,
     pub block: TimelineBlock,
-    /// The whole URL fragment.
+    /// Its own part of the URL fragment.
     pub params: Params,
     /// It is the view's only block, and fills the screen.
     pub tall: bool,

@@ -98,8 +98,10 @@ impl Surface {
         let (context, style) = (context_of(canvas)?, dom::window().get_computed_style(canvas).ok()??);
         let font = format!("11px {}", style.get_property_value("font-family").ok()?);
         context.set_font(&font);
+        // To measure a control character, the browser would search every font that it has.
         let width = |code: u8| {
-            context.measure_text(&char::from(code).to_string()).map_or(7.0, |metrics| metrics.width())
+            let letter = if code.is_ascii_control() { ' ' } else { char::from(code) };
+            context.measure_text(&letter.to_string()).map_or(7.0, |metrics| metrics.width())
         };
         let (widths, strips) = ((0..128).map(width).collect(), (strips.clone(), context_of(&strips)?));
         Some(Self {
