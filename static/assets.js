@@ -47,7 +47,10 @@
     };
   }
 
-  const scriptUrl = once(async (name) => URL.createObjectURL(new Blob([await read(name)], { type: 'text/javascript' })));
+  // One script out of the files named, with spaces between.
+  const scriptUrl = once(async (names) =>
+    URL.createObjectURL(new Blob(await Promise.all(names.split(' ').map(read)), { type: 'text/javascript' })),
+  );
 
   // Compiled once for all workers, except from file://, where each worker has an origin of its own.
   const program = once(async (name) => {
@@ -58,7 +61,7 @@
 
   /** Only a worker made from a Blob inherits the page's Content-Security-Policy. */
   async function spawn() {
-    const [url, first] = await Promise.all([scriptUrl('host.js'), program('worker')]);
+    const [url, first] = await Promise.all([scriptUrl('file-reader.js host.js'), program('worker')]);
     const worker = new Worker(url);
     worker.postMessage({ program: 'worker', ...first });
     worker.addEventListener('message', async ({ data }) => {

@@ -1,5 +1,6 @@
 // Runs in every worker. A worker either unpacks files or holds documents; the two are joined by a
 // port, so that one inflates while the other scans.
+/* global BlockReader */
 'use strict';
 
 /** @typedef {{ glue?: string, wasm?: WebAssembly.Module | ArrayBuffer, failure?: string }} Program */
@@ -92,8 +93,10 @@ async function sendRows(file, ring) {
     sqlite = start('sqlite');
     postMessage({ wants: 'sqlite' });
   }
-  const rows = new (await sqlite).Rows(file);
+  const reader = new BlockReader(file, { ahead: 4, kept: 48 });
+  const rows = new (await sqlite).Rows(reader);
   while (!ring.stopped) {
+    await reader.readAhead();
     const buffer = await ring.take();
     const bytes = rows.next(buffer);
     if (!bytes) {
@@ -103,16 +106,19 @@ async function sendRows(file, ring) {
     ring.send({ Data: { bytes, progress: rows.progress() } }, buffer);
   }
   rows.free();
+  reader.close();
 }
 
 /** @param {{ file: File, name: string, port: MessagePort }} job */
 async function unpack({ file, name, port }) {
-  const unpacking = new (await engine).Unpacking(name, file);
+  const reader = new BlockReader(file, { ahead: 1, kept: 3 });
+  const unpacking = new (await engine).Unpacking(name, reader);
   const ring = bufferRing(port);
   let route = 'Stream';
   /** @type {Blob[]} */
   let spooled = [];
   while (!ring.stopped) {
+    await reader.readAhead();
     let buffer = await ring.take();
     /** @type {Piece | undefined} */
     const piece = unpacking.next(buffer);
@@ -137,6 +143,7 @@ async function unpack({ file, name, port }) {
   }
   port.postMessage({});
   unpacking.free();
+  reader.close();
 }
 
 /** @param {{ port: MessagePort, options: object, firstId: number }} job */

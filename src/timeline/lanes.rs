@@ -57,7 +57,7 @@ impl Lane {
         lane
     }
 
-    #[inline]
+    #[inline(always)]
     fn push(&mut self, id: u32, span: Span) {
         let summary = Summary::of(id, span);
         match self.blocks.last_mut() {

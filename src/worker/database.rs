@@ -8,9 +8,8 @@ use rsqlite_vfs::*;
 use rusqlite::Connection;
 use sqlite_wasm_rs::WasmOsCallback;
 use wasm_bindgen::prelude::*;
-use web_sys::Blob;
 
-use super::pages::PagedFile;
+use super::file::{BlockReader, BrowserFile};
 use crate::sqlite::Export;
 
 const VFS: &str = "browser-file";
@@ -19,9 +18,9 @@ fn read_only<T>() -> VfsResult<T> {
     Err(VfsError::new(VfsErrorCode::ReadOnly, "the file is only read".into()))
 }
 
-impl VfsFile for PagedFile {
+impl VfsFile for BrowserFile {
     fn read(&mut self, buffer: &mut [u8], offset: u64) -> VfsResult<usize> {
-        self.read_at(offset, buffer)
+        self.read_into(offset, buffer)
             .map_err(|error| VfsError::new(VfsErrorCode::IoRead, error.to_string().into()))
     }
 
@@ -55,20 +54,20 @@ impl VfsFile for PagedFile {
 }
 
 /// The file that SQLite is about to open. There is never another, such as a journal.
-type NextFile = Rc<RefCell<Option<Blob>>>;
+type NextFile = Rc<RefCell<Option<BrowserFile>>>;
 
 struct FileSystem;
 
 impl VfsStore for FileSystem {
-    type File = PagedFile;
+    type File = BrowserFile;
     type AppData = NextFile;
 
-    fn open_file(next: &NextFile, _: OpenRequest<'_>) -> VfsResult<OpenedFile<PagedFile>> {
+    fn open_file(next: &NextFile, _: OpenRequest<'_>) -> VfsResult<OpenedFile<BrowserFile>> {
         let Some(file) = next.take() else { return read_only() };
-        Ok(OpenedFile { file: PagedFile::new(file), access: OpenAccess::ReadOnly })
+        Ok(OpenedFile { file: file, access: OpenAccess::ReadOnly })
     }
 
-    fn close_file(_: &NextFile, _: Option<&str>, _: PagedFile, _: OpenOptions) -> VfsResult<()> {
+    fn close_file(_: &NextFile, _: Option<&str>, _: BrowserFile, _: OpenOptions) -> VfsResult<()> {
         Ok(())
     }
 
@@ -121,11 +120,12 @@ pub struct Rows {
 #[wasm_bindgen]
 impl Rows {
     #[wasm_bindgen(constructor)]
-    pub fn new(file: Blob) -> Self {
-        let size = file.size() as u64;
+    pub fn new(file: BlockReader) -> Self {
+        let file = BrowserFile(file);
+        let size = file.bytes();
         let mut header = [0; _];
         // If the file cannot be read, SQLite will say so.
-        let _ = super::file::read_at(&file, 0, &mut header);
+        let _ = file.read_into(0, &mut header);
         NEXT_FILE.with(|next| next.get_or_init(register).replace(Some(file)));
         let opened = Connection::open_with_flags_and_vfs("file:export?immutable=1", Export::FLAGS, VFS);
         Self { export: Export::new(opened, header, size), unsent: Vec::new(), progress: 0.0 }

@@ -5,8 +5,6 @@ mod database;
 #[cfg(feature = "engine")]
 mod documents;
 mod file;
-#[cfg(feature = "sqlite")]
-mod pages;
 #[cfg(feature = "engine")]
 mod unpacking;
 #[cfg(feature = "engine")]

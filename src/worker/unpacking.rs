@@ -1,18 +1,16 @@
 use js_sys::Uint8Array;
 use wasm_bindgen::prelude::*;
-use web_sys::Blob;
 
+use super::file::{BlockReader, BrowserFile};
 use crate::import::{Piece, Source, Unpacker};
-
-struct BrowserFile(Blob);
 
 impl Source for BrowserFile {
     fn len(&self) -> u64 {
-        self.0.size() as u64
+        self.bytes()
     }
 
     fn read_at(&self, offset: u64, buffer: &mut [u8]) -> std::io::Result<usize> {
-        super::file::read_at(&self.0, offset, buffer)
+        self.read_into(offset, buffer)
     }
 }
 
@@ -22,7 +20,7 @@ pub struct Unpacking(Unpacker);
 #[wasm_bindgen]
 impl Unpacking {
     #[wasm_bindgen(constructor)]
-    pub fn new(name: &str, file: Blob) -> Self {
+    pub fn new(name: &str, file: BlockReader) -> Self {
         Self(Unpacker::new(name, BrowserFile(file)))
     }
 

@@ -63,3 +63,19 @@ test('a worker that crashes is reported, and the other trace stays open', async 
   await settled(page, 'path');
   assert.equal(await verdict(page), before);
 });
+
+test('a file of many blocks reads whole, with streams and in a browser that has none', async () => {
+  const [steps, kernels] = [400, 40];
+  const long = trace('long.json', { steps, kernels });
+  assert.ok(long.buffer.length > 5 << 20);
+  for (const script of ['', 'delete Blob.prototype.stream']) {
+    const page = await site.open();
+    // The first two workers are the ones that a drop takes.
+    while (page.workers().length < 2) await page.waitForEvent('worker');
+    await Promise.all(page.workers().slice(0, 2).map((worker) => worker.evaluate(script)));
+    assert.equal(await drop(page, long), 'ready');
+    const nanoseconds = (1000 * steps * kernels * (kernels + 1)) / 2;
+    assert.match(await summaries(page), new RegExp(`Kernels ${count(steps * kernels)} ${count(nanoseconds)} ns`));
+    await page.close();
+  }
+});

@@ -71,7 +71,7 @@ pub struct Dependencies {
 }
 
 impl Dependencies {
-    #[inline]
+    #[inline(always)]
     fn own_edges(&self, trace: &Trace, point: Point) -> [Option<Edge>; 2] {
         match self.points.place(point) {
             Place::OpStart(op) => [self.streams.edge_to_start(trace, op), None],

@@ -78,6 +78,7 @@ impl Points {
         }
         host.sort_unstable_by_key(|point| (point.thread, point.time));
         host.dedup_by_key(|point| (point.thread, point.time));
+        host.shrink_to_fit();
 
         let mut points = Self { op_points: trace.ops.len() * 2, host };
         for handoff in handoffs {

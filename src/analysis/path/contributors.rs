@@ -33,7 +33,7 @@ struct Tally {
 
 impl Tally {
     /// `guess` is where the last such piece went, which spares most of them the hashing.
-    #[inline]
+    #[inline(always)]
     fn add(&mut self, guess: &mut usize, who: Who, cause: Cause, span: Span, event: Option<EventRef>) {
         if self.found.get(*guess).is_none_or(|found| (found.who, found.cause) != (who, cause)) {
             *guess = *self.positions.entry((who, cause)).or_insert_with(|| {

@@ -115,6 +115,7 @@ impl Path {
 
 impl Walk<'_> {
     /// Gives the time from `start` to where the walk has reached.
+    #[inline]
     fn give(&mut self, start: Nanos, cause: Cause, owner: Owner, inferred: bool) {
         let start = start.max(self.path.window.start);
         if start >= self.reached {

@@ -21,6 +21,11 @@ pub(super) struct Delays {
     no_host: bool,
     unsynced: Option<IdVec<ThreadId, Intervals>>,
     changes_only_durations: bool,
+    keeps_gaps: bool,
+}
+
+fn is_along(arc: &Arc, kind: EdgeKind) -> bool {
+    arc.edge.is_some_and(|edge| edge.kind == kind)
 }
 
 impl Delays {
@@ -55,6 +60,7 @@ impl Delays {
         Self {
             factors,
             first_op,
+            keeps_gaps: !no_host && removed.is_empty(),
             removed,
             paces: trace.threads.ids().map(pace).collect(),
             no_host,
@@ -73,11 +79,14 @@ impl Delays {
     }
 
     /// The delay of an arc into `node`.
-    #[inline]
+    #[inline(always)]
     pub fn of(&self, trace: &Trace, model: &Model, arc: &Arc, node: usize) -> f64 {
         match arc.op {
-            Some(op) if arc.is_running && self.changes_only_durations => arc.delay * self.factor(op),
+            Some(op) if arc.is_running && (self.changes_only_durations || is_along(arc, EdgeKind::Runs)) => {
+                arc.delay * self.factor(op)
+            }
             _ if self.changes_only_durations => arc.delay,
+            _ if self.keeps_gaps && is_along(arc, EdgeKind::Order) && !arc.is_running => arc.delay,
             _ => self.with_host_changes(trace, model, arc, node),
         }
     }
@@ -116,7 +125,11 @@ impl Delays {
 
     /// What a launch takes beyond the usual is the host's time, for as long as its call lasts.
     fn launch(&self, trace: &Trace, model: &Model, arc: &Arc, op: OpId, kind: EdgeKind) -> f64 {
-        let (stretch, usual) = (model.stretch(trace, arc), model.dependencies.typical.delay(kind));
+        let usual = model.dependencies.typical.delay(kind);
+        if arc.delay <= usual.as_f64() {
+            return arc.delay;
+        }
+        let stretch = model.stretch(trace, arc);
         let may_wait =
             |call: &CallId| matches!(trace[*call].kind, CallKind::AsyncCopy | CallKind::BlockingCopy);
         let call = trace[op].launch.filter(|call| !may_wait(call)).map(|call| trace.call_event(call));

@@ -203,37 +203,65 @@ impl Model {
         Span::new(start, start + Nanos::round(arc.delay))
     }
 
-    /// Each node's time since the window's start.
-    pub(super) fn times(&self, delay: impl Fn(&Arc, usize) -> f64) -> Vec<f64> {
+    /// Each node's time since the window's start, in each of `N` scenarios. A pass waits on one node
+    /// after another, so a second scenario costs it little.
+    pub(super) fn times<const N: usize>(&self, delays: impl Fn(&Arc, usize) -> [f64; N]) -> Vec<[f64; N]> {
         let mut times = Vec::with_capacity(self.len());
-        times.push(0.0);
+        times.push([0.0; N]);
         for node in 1..self.len() {
-            let mut latest = 0.0;
+            let mut latest = [0.0; N];
             for arc in &self.arcs[self.arcs_into(node)] {
-                let arrival = times[arc.from as usize] + delay(arc, node);
-                latest = if arrival > latest { arrival } else { latest };
+                let (from, delays) = (times[arc.from as usize], delays(arc, node));
+                for scenario in 0..N {
+                    let arrival = from[scenario] + delays[scenario];
+                    latest[scenario] = if arrival > latest[scenario] { arrival } else { latest[scenario] };
+                }
             }
             times.push(latest);
         }
         times
     }
 
+    /// The same for one scenario.
+    pub(super) fn times_with(&self, delay: impl Fn(&Arc, usize) -> f64) -> Vec<f64> {
+        self.times(|arc, node| [delay(arc, node)]).into_flattened()
+    }
+
+    fn gain_until(&self, end: f64) -> Nanos {
+        self.span.length() - Nanos::round(end)
+    }
+
     /// How much shorter the window would be. Negative when it would be longer.
     pub fn gain(&self, run: &Run, changes: &[Change]) -> Nanos {
         let delays = Delays::new(&run.trace, self, changes);
-        let times = self.times(|arc, node| delays.of(&run.trace, self, arc, node));
-        self.span.length() - Nanos::round(times[self.len() - 1])
+        self.gain_until(self.times_with(|arc, node| delays.of(&run.trace, self, arc, node))[self.len() - 1])
     }
 
-    /// The host events that overlap the window, of every thread in turn.
-    pub(super) fn host_events<'a>(&self, trace: &'a Trace) -> impl Iterator<Item = HostId> + use<'a> {
-        let span = self.span;
-        trace.threads.ids().filter(|&thread| !trace[thread].aside).flat_map(move |thread| {
-            let open = trace.innermost_at(thread, span.start);
+    /// The gains with the last of `changes` at each of two factors.
+    pub(super) fn gains(&self, trace: &Trace, changes: &mut [Change], factors: [f64; 2]) -> [Nanos; 2] {
+        let [first, second] = factors.map(|factor| {
+            changes.last_mut().into_iter().for_each(|change| change.set_factor(factor));
+            Delays::new(trace, self, changes)
+        });
+        let times =
+            self.times(|arc, node| [first.of(trace, self, arc, node), second.of(trace, self, arc, node)]);
+        times[self.len() - 1].map(|end| self.gain_until(end))
+    }
+
+    /// The host events that overlap the window and have a name that `matches`, of every thread in turn.
+    pub(super) fn host_events(&self, trace: &Trace, mut matches: impl FnMut(Sym) -> bool) -> Vec<HostId> {
+        let mut events = Vec::new();
+        for thread in trace.threads.ids().filter(|&thread| !trace[thread].aside) {
+            let open = trace.innermost_at(thread, self.span.start);
             let open = std::iter::successors(open, |&inner| trace[inner].parent);
-            open.chain(
-                (trace.first_after(thread, span.start)..trace.first_after(thread, span.end)).map(HostId::at),
-            )
-        })
+            events.extend(open.filter(|&event| matches(trace[event].name)));
+            let later = trace.first_after(thread, self.span.start)..trace.first_after(thread, self.span.end);
+            for (index, event) in later.clone().zip(&trace.host.as_slice()[later]) {
+                if matches(event.name) {
+                    events.push(HostId::at(index));
+                }
+            }
+        }
+        events
     }
 }

@@ -12,6 +12,7 @@ use crate::model::*;
 
 /// How many nodes may be timed for one table or chart. On a huge window fewer changes are tried.
 const EFFORT: usize = 24_000_000;
+/// With 1 before them, all or every other of these make whole pairs.
 const SPEED_UPS: [f64; 9] = [1.25, 1.5, 2.0, 3.0, 4.0, 6.0, 8.0, 12.0, 16.0];
 
 pub struct Opportunity {
@@ -94,12 +95,14 @@ fn own_time(trace: &Trace, model: &Model, change: &Change) -> Option<Nanos> {
 /// By falling gain when free. `contributors` are those of the window's recorded path.
 pub fn opportunities(run: &Run, model: &Model, contributors: &[Contributor]) -> Vec<Opportunity> {
     let assess = |wish: Wish| {
-        let change = [wish.change(run, model).ok()?.with_factor(0.0)];
-        let (time, free) = (own_time(&run.trace, model, &change[0]), model.gain(run, &change));
-        let halved = match free {
-            _ if !wish.lever.has_factor() => None,
-            Nanos::ZERO => Some(Nanos::ZERO),
-            _ => Some(model.gain(run, &change.map(|change| change.with_factor(0.5)))),
+        let mut change = [wish.change(run, model).ok()?];
+        let time = own_time(&run.trace, model, &change[0]);
+        let (free, halved) = match wish.lever.has_factor() {
+            true => {
+                let [free, halved] = model.gains(&run.trace, &mut change, [0.0, 0.5]);
+                (free, Some(halved))
+            }
+            false => (model.gain(run, &change), None),
         };
         let factor = if halved.is_some() { 0.5 } else { 0.0 };
         Some(Opportunity { wish: Wish { factor, ..wish }, time, halved, free })
@@ -114,13 +117,10 @@ pub fn opportunities(run: &Run, model: &Model, contributors: &[Contributor]) -> 
 /// The gain at each speed-up of the change at `varied`, the others staying as they are.
 pub fn curve(run: &Run, model: &Model, changes: &[Change], varied: usize) -> Vec<(f64, Nanos)> {
     let mut changes = changes.to_vec();
-    let mut change = changes.swap_remove(varied);
+    changes[varied..].rotate_left(1);
     let stride = if model.len() * SPEED_UPS.len() * 8 > EFFORT { 2 } else { 1 };
-    let mut points = Vec::new();
-    for speed_up in [1.0].into_iter().chain(SPEED_UPS.into_iter().step_by(stride)) {
-        changes.push(change.with_factor(1.0 / speed_up));
-        points.push((speed_up, model.gain(run, &changes)));
-        change = changes.swap_remove(changes.len() - 1);
-    }
-    points
+    let speed_ups: Vec<f64> = [1.0].into_iter().chain(SPEED_UPS.into_iter().step_by(stride)).collect();
+    let pair =
+        |&pair: &[f64; 2]| pair.into_iter().zip(model.gains(&run.trace, &mut changes, pair.map(f64::recip)));
+    speed_ups.as_chunks().0.iter().flat_map(pair).collect()
 }

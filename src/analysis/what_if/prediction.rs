@@ -48,7 +48,7 @@ impl Prediction {
     pub fn new(run: &Run, model: Rc<Model>, changes: &[Change]) -> Self {
         let trace = &run.trace;
         let delays = Delays::new(trace, &model, changes);
-        let times = model.times(|arc, node| delays.of(trace, &model, arc, node));
+        let times = model.times_with(|arc, node| delays.of(trace, &model, arc, node));
         let mut prediction = Self { model, delays, times, path: Path::default() };
         let (model, end) = (&prediction.model, prediction.model.len() - 1);
         let last = prediction.last_arc(trace, end).filter(|arc| arc.edge.is_none());

@@ -21,7 +21,7 @@ impl Slack {
                 latest[arc.from as usize] = latest[arc.from as usize].min(latest[node] - arc.delay);
             }
         }
-        let recorded = model.times(|arc, _| arc.delay);
+        let recorded = model.times_with(|arc, _| arc.delay);
         latest
             .iter_mut()
             .zip(recorded)

@@ -45,7 +45,7 @@ fn check_exact_and_monotonic(run: &Run, name: &str, rng: &mut Rng) {
     let trace = &run.trace;
     for window in windows(run) {
         let (model, name) = (Model::of(run, &window), format!("{name}, {}", window.label));
-        let events: Vec<HostId> = model.host_events(trace).collect();
+        let events: Vec<HostId> = model.host_events(trace, |_| true);
         let idle = [Change::Ops(model.ops.clone(), 1.0), Change::Host(events.clone(), 1.0)];
         let same = Prediction::new(run, model.clone(), &idle);
         assert_eq!(same.after(), window.span.length(), "{name}");

@@ -183,9 +183,13 @@ impl Wish {
         }
     }
 
+    fn only_name(&self, trace: &Trace) -> Option<Sym> {
+        trace.strings.find(self.exact_name()?.as_bytes())
+    }
+
     /// Tests each distinct name once, and none when the pattern is for exactly one.
     fn matcher<'a>(&self, trace: &'a Trace) -> Result<impl FnMut(Sym) -> bool + use<'a>, String> {
-        let only = self.exact_name().and_then(|name| trace.strings.find(name.as_bytes()));
+        let only = self.only_name(trace);
         let pattern = only.is_none().then(|| pattern::compile(&self.subject)).transpose()?;
         let mut known: Map<Sym, bool> = Map::default();
         Ok(move |name: Sym| match &pattern {
@@ -207,9 +211,10 @@ impl Wish {
         let named_ops =
             || matcher().and_then(|mut matches| ops(&mut |op| matches(trace[op].name), "GPU operation"));
         let named_events = || {
-            let mut matches = matcher()?;
-            let events: Vec<HostId> =
-                model.host_events(trace).filter(|&event| matches(trace[event].name)).collect();
+            let events = match self.only_name(trace) {
+                Some(only) => model.host_events(trace, |name| name == only),
+                None => model.host_events(trace, matcher()?),
+            };
             if events.is_empty() { Err(nothing("operator, frame, range or call")) } else { Ok(events) }
         };
         Ok(match self.lever {
@@ -248,11 +253,9 @@ impl Wish {
 }
 
 impl Change {
-    pub(super) fn with_factor(self, factor: f64) -> Self {
-        match self {
-            Self::Ops(ops, _) => Self::Ops(ops, factor),
-            Self::Host(events, _) => Self::Host(events, factor),
-            other => other,
+    pub(super) fn set_factor(&mut self, factor: f64) {
+        if let Self::Ops(_, own) | Self::Host(_, own) = self {
+            *own = factor;
         }
     }
 }

@@ -109,6 +109,24 @@ fn a_cut_or_corrupt_export_keeps_what_is_readable() {
 }
 
 #[test]
+fn tables_of_a_large_export_arrive_side_by_side_and_still_join() {
+    let numbers = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 60000)";
+    // The node's capture comes last in its table, and so long after its kernel.
+    let more = format!(
+        "{numbers} INSERT INTO CUPTI_ACTIVITY_KIND_KERNEL SELECT 3005 + 10 * i, 3008 + 10 * i, 0, 7, 100 + i, 10 << 24, 2, NULL FROM n;
+        {numbers} INSERT INTO CUPTI_ACTIVITY_KIND_RUNTIME SELECT 3000 + 10 * i, 3002 + 10 * i, 10 << 24 | 11, 100 + i, 1 FROM n;
+        {numbers} INSERT INTO CUDA_GRAPH_NODE_EVENTS SELECT 1, 1, 10 << 24 | 11, 1000 + i, NULL FROM n;
+        UPDATE CUDA_GRAPH_NODE_EVENTS SET rowid = rowid + 60003 WHERE rowid <= 3"
+    );
+    let bytes = database(&format!("{EXPORT} {more}"));
+    assert!(bytes.len() > 4 << 20);
+    let trace = open(&bytes).trace;
+    let delays = trace.ops.iter().skip(3).map(|op| op.start - trace.call_event(op.launch.unwrap()).start);
+    assert_eq!(delays.collect::<Vec<_>>(), [Nanos(5); 60_000]);
+    assert_eq!(&trace[trace[origin_of(&trace, OpId::at(2), HostKind::Range).unwrap()].name], "attention");
+}
+
+#[test]
 fn another_programs_database_is_named() {
     let refusal = testing::load("", gzip(&database("CREATE TABLE bookmarks (url)"))).remove(0).err().unwrap();
     assert!(
