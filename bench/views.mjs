@@ -1,21 +1,32 @@
 // On the 1 GB trace: each view's first answer, and the tab's memory over twenty opens and closes.
 import fs from 'node:fs';
 import { drop, startSite } from '../tests/browser/harness.mjs';
-import { settled, views } from '../tests/browser/page-common.mjs';
+import { views } from '../tests/browser/page-common.mjs';
 import { grown, realTrace } from './support/inputs.mjs';
 
 const site = await startSite();
 
+/**
+ * Runs in the page, because Playwright looks only twice a second. Gives the milliseconds until `view`,
+ * or the one on show, has nothing left to fetch.
+ * @param {string | undefined} view
+ */
+async function timeToAnswer(view) {
+  const began = performance.now();
+  if (view) location.hash = `view=${view}`;
+  const shown = view ? `main[data-view="${view}"]` : 'main[data-view]';
+  while (!document.querySelector(shown) || document.querySelector('[aria-busy=true], .unmeasured')) {
+    await new Promise(requestAnimationFrame);
+  }
+  return (performance.now() - began).toFixed(0);
+}
+
 const page = await site.open();
+await page.waitForTimeout(2500);
 await drop(page, grown(17));
-const began = performance.now();
-await settled(page);
-console.log(`findings, after the verdict: ${(performance.now() - began).toFixed(0)} ms`);
+console.log(`findings, after the verdict: ${await page.evaluate(timeToAnswer, undefined)} ms`);
 for (const view of [...(await views(page)).slice(1), 'graphs', 'copies', 'counters', 'sequences']) {
-  const asked = performance.now();
-  await page.evaluate((name) => (location.hash = `view=${name}`), view);
-  await settled(page, view);
-  console.log(`${view}: ${(performance.now() - asked).toFixed(0)} ms`);
+  console.log(`${view}: ${await page.evaluate(timeToAnswer, view)} ms`);
 }
 await page.context().close();
 

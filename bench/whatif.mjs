@@ -32,6 +32,7 @@ try {
     ['the whole trace', 'view=what-if', 100],
   ]) {
     const page = await site.open({ fragment });
+    await page.waitForTimeout(2500);
     await drop(page, realTrace);
     await page.locator('main[data-view=what-if][aria-busy=false]').waitFor();
     const times = (await page.evaluate(slide, 40)).sort((a, b) => a - b);

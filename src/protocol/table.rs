@@ -35,7 +35,12 @@ impl Unit {
             Self::Index => format!("{value:.0}"),
             Self::Bytes => format::bytes(value),
             Self::BytesPerSecond => format::bytes(value) + "/s",
-            Self::Factor => format::number(value) + "×",
+            Self::Factor => match format::number(value) {
+                fraction if fraction.contains('.') => {
+                    fraction.trim_end_matches('0').trim_end_matches('.').to_owned() + "×"
+                }
+                whole => whole + "×",
+            },
         }
     }
 }

@@ -198,6 +198,11 @@ impl Prediction {
             let from = std::mem::replace(reached, (reached.0.max(ends.0), reached.1.max(ends.1)));
             StepChange { step: id, before: reached.0 - from.0, after: reached.1 - from.1 }
         };
-        window.steps(&steps).filter(|&id| steps.list[id].host.start < window.span.end).map(change).collect()
+        let own = window.steps(&steps).filter(|&id| steps.list[id].host.start < window.span.end);
+        // With the host ahead, the GPU is still at earlier steps when the window starts.
+        let earlier = (0..own.clone().next().map_or(0, Id::index)).map(StepId::at);
+        let unfinished = earlier.filter(|&id| steps.list[id].window().end > window.span.start);
+        let mut changes: Vec<StepChange> = unfinished.clone().chain(own).map(change).collect();
+        changes.split_off(unfinished.count())
     }
 }

@@ -49,6 +49,8 @@ pub struct Widths {
 const LONG: f64 = 28.0;
 /// A letter's width and a cell's padding, in digits.
 const LETTER: f64 = 0.92;
+/// Signs and units are wider than digits, and a number must never be cut short.
+const NUMERAL: f64 = 1.06;
 const PADDING: f64 = 2.4;
 
 fn natural_width(column: &Column, cells: impl Iterator<Item = Option<usize>>) -> f64 {
@@ -57,7 +59,8 @@ fn natural_width(column: &Column, cells: impl Iterator<Item = Option<usize>>) ->
     // A long title takes two lines.
     let title = if title > 12 { longest_word.max(title / 2 + 2) } else { title };
     let least = if column.bar { 10 } else { 4 };
-    (cells.flatten().max().unwrap_or(0).max(least) as f64 * LETTER).max(title as f64) + PADDING
+    let character = if column.unit.is_some() { NUMERAL } else { LETTER };
+    (cells.flatten().max().unwrap_or(0).max(least) as f64 * character).max(title as f64) + PADDING
 }
 
 fn length(cell: &Cell, column: &Column) -> usize {

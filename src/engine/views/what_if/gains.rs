@@ -42,7 +42,9 @@ pub fn curves(context: &Context<'_>, scenario: &Scenario, sliders: &[Wish]) -> O
     } else {
         let (x, y) =
             (Axis::new("Speed-up", Unit::Factor).logarithmic(), Axis::new("Window saved", Unit::Share));
-        page.chart("Predicted gain against speed-up", Plot::Xy { x, y, series });
+        // A single line gets no legend.
+        let subject = if let [only] = &series[..] { format!(" of {}", only.label) } else { String::new() };
+        page.chart(&format!("Predicted gain against speed-up{subject}"), Plot::Xy { x, y, series });
     }
     Ok(page)
 }

@@ -145,12 +145,15 @@ impl<'a> Predicted<'a> {
             Figure::new("Predicted", after)
                 .detail(format!("{}, {change}", Unit::TimeChange.format((after - before).as_f64()))),
         ];
-        if self.steps.len() > 1 {
-            let ((before, after), steps) = (self.step_totals(), self.steps.len() as i64);
+        let ((were, would_be), steps) = (self.step_totals(), self.steps.len() as i64);
+        if steps > 1 {
             figures.push(
-                Figure::new("Predicted mean step", after / steps)
-                    .detail(format!("{} recorded", before / steps)),
+                Figure::new("Predicted mean step", would_be / steps)
+                    .detail(format!("{} recorded", were / steps)),
             );
+        } else if steps == 1 && were != before {
+            let detail = format!("{were} recorded, without the wait for earlier steps");
+            figures.push(Figure::new("Predicted step alone", would_be).detail(detail));
         }
         if let Some((before, after)) = self.tokens_per_second() {
             figures.push(

@@ -129,6 +129,17 @@ fn steps_add_up_and_give_tokens_per_second() {
 }
 
 #[test]
+fn a_step_queued_behind_another_does_not_count_its_wait() {
+    let Some(path) = corpus("kineto/vllm-graphs-gb10.json.gz") else { return };
+    let mut engine = opened(&path);
+    let (whole, alone) = (data(&mut engine, &[]), data(&mut engine, &[("step", "4")]));
+    assert_eq!(alone["steps"].as_array().unwrap(), &[whole["steps"][4].clone()]);
+    // Ten like steps make up the trace.
+    let [whole, alone] = [whole, alone].map(|data| data["tokens_per_second"]["before"].as_f64().unwrap());
+    assert!((alone / whole - 1.0).abs() < 0.05, "{alone} against {whole}");
+}
+
+#[test]
 fn opportunities_quote_what_their_own_option_predicts() {
     let mut engine = decode();
     let unchanged = data(&mut engine, &[("step", "3")]);
