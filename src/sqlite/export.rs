@@ -49,15 +49,21 @@ pub struct Export {
     /// `chunk` has been handed out.
     spent: bool,
     is_cut: bool,
+    /// The whole pages of a file that is cut inside one.
+    #[cfg(not(target_arch = "wasm32"))]
+    _copy: Option<tempfile::NamedTempFile>,
 }
 
-/// The length that a database's header gives it: its page size times its pages.
-fn recorded_length(header: [u8; HEADER_BYTES]) -> u64 {
-    let page = match u16::from_be_bytes([header[16], header[17]]) {
+fn page_bytes(header: [u8; HEADER_BYTES]) -> u64 {
+    match u16::from_be_bytes([header[16], header[17]]) {
         1 => 65_536,
         size => u64::from(size),
-    };
-    page * u64::from(u32::from_be_bytes([header[28], header[29], header[30], header[31]]))
+    }
+}
+
+/// The length that a database's header gives it.
+fn recorded_length(header: [u8; HEADER_BYTES]) -> u64 {
+    page_bytes(header) * u64::from(u32::from_be_bytes([header[28], header[29], header[30], header[31]]))
 }
 
 fn texts(connection: &Connection, sql: &str) -> rusqlite::Result<Vec<String>> {
@@ -108,10 +114,26 @@ impl Export {
         .union(OpenFlags::SQLITE_OPEN_URI)
         .union(OpenFlags::SQLITE_OPEN_NO_MUTEX);
 
+    /// How much of a file SQLite may see. It would fill a cut page with zeros, and read rows out of them.
+    pub fn readable_bytes(header: [u8; HEADER_BYTES], file_bytes: u64) -> u64 {
+        let page = page_bytes(header);
+        if (1..file_bytes).contains(&page) { file_bytes / page * page } else { file_bytes }
+    }
+
     /// Opens the file as one that cannot change, so that SQLite writes nothing beside it.
     #[cfg(not(target_arch = "wasm32"))]
     pub fn open_file(path: &std::path::Path) -> std::io::Result<Self> {
-        let path = std::path::absolute(path)?;
+        use std::io::{Read, Seek};
+
+        let (mut file, mut header) = (std::fs::File::open(path)?, [0; HEADER_BYTES]);
+        let _ = file.read(&mut header)?;
+        let file_bytes = file.metadata()?.len();
+        let (readable, mut copy) = (Self::readable_bytes(header, file_bytes), None);
+        if readable < file_bytes && file_bytes < recorded_length(header) {
+            file.rewind()?;
+            std::io::copy(&mut file.take(readable), copy.insert(tempfile::NamedTempFile::new()?))?;
+        }
+        let path = std::path::absolute(copy.as_ref().map_or(path, tempfile::NamedTempFile::path))?;
         let escape = |&byte: &u8| {
             if byte.is_ascii_alphanumeric() || byte == b'/' {
                 char::from(byte).to_string()
@@ -120,10 +142,8 @@ impl Export {
             }
         };
         let escaped: String = path.as_os_str().as_encoded_bytes().iter().map(escape).collect();
-        let mut header = [0; HEADER_BYTES];
-        std::io::Read::read(&mut std::fs::File::open(&path)?, &mut header)?;
         let opened = Connection::open_with_flags(format!("file:{escaped}?immutable=1"), Self::FLAGS);
-        Ok(Self::new(opened, header, path.metadata()?.len()))
+        Ok(Self { _copy: copy, ..Self::new(opened, header, file_bytes) })
     }
 
     pub fn new(opened: rusqlite::Result<Connection>, header: [u8; HEADER_BYTES], file_bytes: u64) -> Self {
@@ -140,6 +160,8 @@ impl Export {
             chunk: wire::MAGIC.to_vec(),
             spent: false,
             is_cut: file_bytes < whole_bytes,
+            #[cfg(not(target_arch = "wasm32"))]
+            _copy: None,
         };
         if export.is_cut {
             export.say(wire::CUT, &format!("the file has {file_bytes} of its {whole_bytes} bytes"));

@@ -14,18 +14,24 @@ use crate::sqlite::Export;
 
 const VFS: &str = "browser-file";
 
+struct Pages {
+    file: BrowserFile,
+    bytes: u64,
+}
+
 fn read_only<T>() -> VfsResult<T> {
     Err(VfsError::new(VfsErrorCode::ReadOnly, "the file is only read".into()))
 }
 
-impl VfsFile for BrowserFile {
+impl VfsFile for Pages {
     fn read(&mut self, buffer: &mut [u8], offset: u64) -> VfsResult<usize> {
-        self.read_into(offset, buffer)
+        self.file
+            .read_into(offset, buffer)
             .map_err(|error| VfsError::new(VfsErrorCode::IoRead, error.to_string().into()))
     }
 
     fn size(&self) -> VfsResult<u64> {
-        Ok(self.bytes())
+        Ok(self.bytes)
     }
 
     fn write(&mut self, _: &[u8], _: u64) -> VfsResult<()> {
@@ -54,20 +60,20 @@ impl VfsFile for BrowserFile {
 }
 
 /// The file that SQLite is about to open. There is never another, such as a journal.
-type NextFile = Rc<RefCell<Option<BrowserFile>>>;
+type NextFile = Rc<RefCell<Option<Pages>>>;
 
 struct FileSystem;
 
 impl VfsStore for FileSystem {
-    type File = BrowserFile;
+    type File = Pages;
     type AppData = NextFile;
 
-    fn open_file(next: &NextFile, _: OpenRequest<'_>) -> VfsResult<OpenedFile<BrowserFile>> {
+    fn open_file(next: &NextFile, _: OpenRequest<'_>) -> VfsResult<OpenedFile<Pages>> {
         let Some(file) = next.take() else { return read_only() };
         Ok(OpenedFile { file: file, access: OpenAccess::ReadOnly })
     }
 
-    fn close_file(_: &NextFile, _: Option<&str>, _: BrowserFile, _: OpenOptions) -> VfsResult<()> {
+    fn close_file(_: &NextFile, _: Option<&str>, _: Pages, _: OpenOptions) -> VfsResult<()> {
         Ok(())
     }
 
@@ -126,7 +132,10 @@ impl Rows {
         let mut header = [0; _];
         // If the file cannot be read, SQLite will say so.
         let _ = file.read_into(0, &mut header);
-        NEXT_FILE.with(|next| next.get_or_init(register).replace(Some(file)));
+        NEXT_FILE.with(|next| {
+            next.get_or_init(register)
+                .replace(Some(Pages { file, bytes: Export::readable_bytes(header, size) }))
+        });
         let opened = Connection::open_with_flags_and_vfs("file:export?immutable=1", Export::FLAGS, VFS);
         Self { export: Export::new(opened, header, size), unsent: Vec::new(), progress: 0.0 }
     }

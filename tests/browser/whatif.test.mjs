@@ -1,6 +1,7 @@
 import assert from 'node:assert/strict';
 import { after, before, test } from 'node:test';
 import { drop, fixture, startSite } from './harness.mjs';
+import { settled } from './page-common.mjs';
 
 let site;
 before(async () => (site = await startSite()));
@@ -30,6 +31,25 @@ test('a slider predicts as it moves, and the address keeps the scenario', async 
   const again = await open(new URL(page.url()).hash.slice(1));
   await verdict(again, /272\sµs/);
   assert.deepEqual([...page.errors, ...again.errors], []);
+});
+
+test('a slider follows one unbroken drag, and keeps its range', async () => {
+  for (const [fragment, from, expected] of [
+    ['view=what-if', 0.5, { value: '0', max: '2' }],
+    ['view=what-if&scale=%5Erouted%24%3D4', 0.97, { value: '0', max: '4' }],
+  ]) {
+    const page = await open(fragment);
+    const slider = page.getByRole('slider', { name: /routed/ });
+    const { x, y, width, height } = await slider.boundingBox();
+    await page.mouse.move(x + width * from, y + height / 2);
+    await page.mouse.down();
+    for (const share of [0.4, 0.2, 0]) {
+      await page.mouse.move(x + width * share, y + height / 2);
+      await settled(page);
+    }
+    assert.deepEqual(await slider.evaluate(({ value, max }) => ({ value, max })), expected);
+    await verdict(page, /routed free/);
+  }
 });
 
 test('a pattern that matches nothing says so, and can be put right', async () => {

@@ -11,6 +11,7 @@ use crate::model::*;
 use crate::protocol::LoadOptions;
 use crate::sqlite::tables::{PLANS, Table};
 use crate::sqlite::wire::{self, Cell};
+use crate::units::format::counted;
 
 /// One row, in the order of its table's plan.
 type Row<'a> = [Cell<'a>];
@@ -23,6 +24,7 @@ pub struct NsightReader {
     started: bool,
     refusal: Option<String>,
     strings: Map<i64, Sym>,
+    missing_strings: Set<i64>,
     places: Places,
     domains: Map<(ProcessId, i64), Sym>,
     waits: syncs::Waits,
@@ -54,7 +56,10 @@ impl NsightReader {
 
     fn string(&mut self, id: Cell<'_>) -> Option<Sym> {
         let id = id.int()?;
-        self.strings.get(&id).copied().or_else(|| Some(self.intern(&format!("(name {id} is missing)"))))
+        self.strings.get(&id).copied().or_else(|| {
+            self.missing_strings.insert(id);
+            Some(self.intern(&format!("(name {id} is missing)")))
+        })
     }
 
     /// The name and arguments of an event, made only if no earlier one had the same `cells`.
@@ -193,6 +198,15 @@ impl TraceReader for NsightReader {
                 "This export is cut short or corrupt, and none of its events can be read: {}. Export or copy it again.",
                 damage.examples.join("; ")
             ));
+        }
+        // Other damage would explain it.
+        if !self.missing_strings.is_empty() && trace.warnings.iter().next().is_none() {
+            let names = counted(self.missing_strings.len(), "name");
+            trace.warnings.add(WarningCode::Damaged, || {
+                format!(
+                    "the table StringIds lacks {names}, without which calls and markers are not recognised"
+                )
+            });
         }
         trace.metadata.format = "Nsight Systems";
         trace

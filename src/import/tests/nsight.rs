@@ -109,6 +109,30 @@ fn a_cut_or_corrupt_export_keeps_what_is_readable() {
 }
 
 #[test]
+fn an_export_cut_inside_a_page_invents_nothing() {
+    let more = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 1000)
+        INSERT INTO CUPTI_ACTIVITY_KIND_KERNEL SELECT 3000 + 10 * i, 3005 + 10 * i, 0, 7, 100 + i, 10 << 24, 2, NULL FROM n";
+    let whole = database(&format!("{EXPORT} {more}"));
+    // Enough neighbouring cuts to fall on every byte of a row.
+    for cut in (0..40).map(|bytes| whole.len() - 5_000 + bytes) {
+        let trace = open(&whole[..cut]).trace;
+        assert!(trace.ops.len() > 500 && trace.ops.iter().all(|op| &trace[op.name] == "gemm"), "{cut}");
+        assert_eq!(trace.processes.len(), 2, "{cut}");
+    }
+}
+
+#[test]
+fn missing_names_are_counted_in_a_warning() {
+    for (change, expected) in
+        [("DROP TABLE StringIds", "7 names"), ("DELETE FROM StringIds WHERE id = 2", "1 name,")]
+    {
+        let trace = open(&database(&format!("{EXPORT} {change}"))).trace;
+        let told = &trace.warnings.get(WarningCode::Damaged).unwrap().examples[0];
+        assert!(told.contains(expected) && trace.ops.len() == 3, "{told}");
+    }
+}
+
+#[test]
 fn tables_of_a_large_export_arrive_side_by_side_and_still_join() {
     let numbers = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 60000)";
     // The node's capture comes last in its table, and so long after its kernel.

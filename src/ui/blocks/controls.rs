@@ -114,6 +114,8 @@ pub fn Field(props: &FieldProps) -> Html {
     use_effect_with((node.clone(), value.clone(), input.clone()), |(node, value, input)| {
         show(node, value, input)
     });
+    // A slider's range must not shrink under the pointer.
+    let widest = use_mut_ref(|| f64::MIN);
     let (name, caption) = (name.clone(), text("span", "", label));
     match input {
         Input::Choice(choices) => html! {
@@ -154,7 +156,9 @@ pub fn Field(props: &FieldProps) -> Html {
         }
         Input::Slider { min, max, step, unit, remove, .. } => {
             let number = value.parse::<f64>().unwrap_or(*min);
-            let shown = unit.format(number);
+            let (shown, max) = (unit.format(number), max.max(*widest.borrow()));
+            widest.replace(max);
+            // The button has a list to itself. Among its siblings, its coming would replace the input in mid-drag.
             html! {
                 <div class="control slider">
                     <span data-tip={label.clone()}>{label}</span>
@@ -170,7 +174,7 @@ pub fn Field(props: &FieldProps) -> Html {
                         oninput={props.commit(true)}
                     />
                     {text("b", "", &shown)}
-                    {remove.as_ref().map(|link| Icon::CLOSE.button(&format!("Remove {label}"), props.services.on_click(link)))}
+                    <>{remove.as_ref().map(|link| Icon::CLOSE.button(&format!("Remove {label}"), props.services.on_click(link)))}</>
                 </div>
             }
         }

@@ -64,7 +64,7 @@ pub fn Lanes(LanesProps { services, chart, width }: &LanesProps) -> Html {
             <div class="actions zoomed">
                 if let Some(zoomed) = zoomed {
                     {button("", "Zoom out", zoom(None))}
-                    {zoomed.link.as_ref().map(|link| button("", "Show its events", services.on_click(link)))}
+                    <>{zoomed.link.as_ref().map(|link| button("", "Show its events", services.on_click(link)))}</>
                     {text("span", "name", &format!("{}: {}", zoomed.label, unit.format(zoomed.length)))}
                 } else {
                     {text("span", "muted small", "Click a box to zoom to it.")}

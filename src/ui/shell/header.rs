@@ -41,7 +41,7 @@ fn chip(services: &Services, documents: &[DocInfo], position: usize, is_chosen: 
                 onclick={services.on_click(&Link::set(key::DOC, position))}
             >
                 {text("span", "name", name.rsplit('/').next().unwrap_or(name))}
-                {remark(&documents[position], documents.len()).map(|remark| text("span", "muted", &remark))}
+                <>{remark(&documents[position], documents.len()).map(|remark| text("span", "muted", &remark))}</>
             </button>
             {Icon::CLOSE.button(&format!("Close {name}"), Callback::from(move |_| pool.close(id)))}
         </li>

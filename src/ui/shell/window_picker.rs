@@ -117,7 +117,7 @@ pub fn WindowPicker(props: &WindowPickerProps) -> Html {
                 title={Command::WholeRun.hint()}
                 onclick={on_click(Command::WholeRun)}
             >{"Whole run"}</button>
-            {span.map(|span| text("span", "span", &format!("{} from {}", span.length(), span.start)))}
+            <>{span.map(|span| text("span", "span", &format!("{} from {}", span.length(), span.start)))}</>
             <>{for controls.iter().map(|control| field(props, control))}</>
         </div>
     }
