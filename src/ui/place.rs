@@ -122,6 +122,14 @@ pub fn after_opening(params: &Params, documents: &[DocInfo], opened: &[DocId], r
 
 /// Positions shift when the list changes, so options that may hold one are dropped.
 pub fn after_closing(params: &Params, before: &[DocInfo], documents: &[DocInfo]) -> Params {
+    let may_be_closed =
+        |value: &str| value.parse().is_ok_and(|at| (documents.len()..before.len()).contains(&at));
+    if documents.len() >= 2
+        && before.starts_with(documents)
+        && !params.iter().any(|(_, value)| may_be_closed(value))
+    {
+        return params.clone();
+    }
     let still_open =
         chosen(params, before).filter(|chosen| documents.iter().any(|open| open.id == chosen.id));
     let neighbour = documents.get(position(params)).or(documents.last());

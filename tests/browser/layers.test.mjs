@@ -37,6 +37,15 @@ test('two runs open on their comparison, which names the layer and saves a workb
   assert.deepEqual(page.errors, []);
 });
 
+test('closing a file that is not compared leaves the comparison as it was', async () => {
+  const page = await site.open({ fragment: 'view=compare&name1=main&window1=1..4' });
+  await drop(page, [run('a.json', 0), run('b.json', 300), run('c.json', 0)]);
+  await drawn(page, 'compare');
+  await page.getByRole('button', { name: 'Close c.json' }).click();
+  await page.getByLabel('Trace A').getByRole('option', { name: 'c.json' }).waitFor({ state: 'detached' });
+  assert.match(await page.locator('.verdict').innerText(), /From 4 steps of main/);
+});
+
 test('the layer view flags the slow layer and opens it', async () => {
   const page = await site.open({ fragment: 'view=layers' });
   await drop(page, [run('slow.json', 300)]);

@@ -18,6 +18,9 @@ use crate::model::*;
 /// Overlapped launches let a kernel outlast a few later ones on its stream, but never this many.
 const TOO_MANY_INSIDE: usize = 10;
 
+/// Launch latency is tens of microseconds. A clock out by far more hides what waited for what.
+const FAR_SKEW: Nanos = Nanos::micros(200);
+
 /// Where a warning's first case is.
 #[derive(Clone, Copy)]
 pub struct Case {
@@ -93,6 +96,14 @@ impl Health {
             self.add_call(trace, WarningCode::PartialReplay, replay.call, nodes);
         }
     }
+}
+
+/// What to say beside any answer, if several operations seem to start long before their launch.
+pub fn far_skew(run: &Run) -> Option<String> {
+    let (trace, dependencies) = (&run.trace, run.get::<Dependencies>());
+    let lead = |&op: &OpId| Some(trace.call_event(trace[op].launch?).start - trace[op].start);
+    let far = || dependencies.contradicted.iter().filter_map(lead).filter(|&lead| lead > FAR_SKEW);
+    far().nth(2).and(far().max()).map(wording::far_skew)
 }
 
 fn why_no_gpu(run: &Run) -> &'static str {

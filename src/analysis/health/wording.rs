@@ -186,9 +186,16 @@ pub fn advice(code: WarningCode) -> Advice {
         ),
         WarningCode::ClockSkew => (
             "The clocks disagree",
-            "Durations and links are unaffected. Launch latency and the wake-up after a wait are off by the skew.",
+            "Durations and links are unaffected. Launch latency and the wake-up after a wait are off by the skew, and a large one makes waits for the GPU look like host time.",
             "Record a shorter run, since the clocks drift apart, and do not step the system clock during it.",
         ),
     };
     Advice { title, effect, remedy }
+}
+
+pub(super) fn far_skew(lead: crate::units::Nanos) -> String {
+    format!(
+        "The GPU's clock is {lead} early or more. Kernel durations hold, but step times and the critical path do not: \
+         waits for the GPU look like host time. Record again."
+    )
 }

@@ -20,7 +20,7 @@ use std::rc::Rc;
 use serde::{Deserialize, Serialize};
 
 pub use passes::Pass;
-pub use recorded::source_of;
+pub use recorded::{Frames, source_of};
 
 use super::classes::{Class, Classes};
 use super::links::stack_of;

@@ -4,9 +4,13 @@ use std::rc::Rc;
 
 use super::Layout;
 use crate::analysis::Run;
-use crate::analysis::steps::{Batch, StepId, Steps};
+use crate::analysis::statistics::time_quantile;
+use crate::analysis::steps::{Batch, Phase, Step, StepId, Steps};
 use crate::analysis::window::{Anchor, Window};
 use crate::model::*;
+
+/// A wait of more than this many usual ones is no part of the routine between steps.
+const USUAL_WAITS: i64 = 3;
 
 /// A step, or a stretch of a run with no steps.
 #[derive(Clone)]
@@ -85,41 +89,53 @@ fn owners<'a>(
     trace.ops.ids().filter_map(move |op| Some((steps.step_of(op).or_else(|| just_before(op))?, op)))
 }
 
+/// A step by itself, from its marker's start to the end of its work.
+fn alone(trace: &Trace, id: StepId, step: &Step, ops: &[OpId], layout: &Rc<Layout>) -> Pass {
+    let last = ops.iter().copied().max_by_key(|&op| trace[op].end);
+    let (end, anchor) = match last.filter(|&last| trace[last].end > step.host.end) {
+        Some(last) => (trace[last].end, Anchor::Op(last)),
+        None => (step.host.end, Anchor::Host(step.thread, step.host.end)),
+    };
+    Pass {
+        step: Some(id),
+        batch: step.batch,
+        process: step.process,
+        ops: in_launch_order(trace, ops),
+        span: Span::new(step.host.start, end),
+        end: Some(anchor),
+        between: None,
+        layout: layout.clone(),
+    }
+}
+
+/// Makes one process's steps meet, but for the waits of a server with nothing to do.
+fn join(passes: &mut [Pass], steps: &Steps, own: &[StepId]) {
+    let wait =
+        |passes: &[Pass], pair: &[StepId]| steps.list[pair[1]].host.start - passes[pair[0].index()].span.end;
+    let usual = time_quantile(own.windows(2).map(|pair| wait(passes, pair)), 0.5).unwrap_or_default();
+    for pair in own.windows(2) {
+        let (wait, next, end) = (wait(passes, pair), &steps.list[pair[1]], passes[pair[1].index()].span.end);
+        let before = &mut passes[pair[0].index()];
+        // Prompts come when they come. Any other wait that is the rule is the program's own.
+        let is_the_rule = own.len() > 2 && next.batch.phase != Phase::Prefill && wait <= usual * USUAL_WAITS;
+        before.between = (wait <= before.span.length() || is_the_rule).then_some(wait.max(Nanos::ZERO));
+        if before.between > Some(Nanos::ZERO) {
+            (before.span.end, before.end) =
+                (next.host.start, Some(Anchor::Host(next.thread, next.host.start)));
+        } else if before.span.end < end {
+            passes[pair[1].index()].span.start = next.host.start.max(before.span.end);
+        }
+    }
+}
+
 /// One pass for each step, in the order of [`StepId`].
 pub fn of_steps(run: &Run) -> Vec<Pass> {
-    let (trace, steps) = (&run.trace, run.get::<Steps>());
+    let (trace, steps, none) = (&run.trace, run.get::<Steps>(), Rc::default());
     let by_process =
         Groups::new(trace.processes.len(), steps.list.entries().map(|(id, step)| (step.process, id)));
     let ops = Groups::new(steps.list.len(), owners(trace, &steps, &by_process));
-    let (mut passes, none): (Vec<Pass>, Rc<Layout>) = Default::default();
-    let mut previous: Map<ProcessId, usize> = Map::default();
-    for (id, step) in steps.list.entries() {
-        let last = ops[id].iter().copied().max_by_key(|&op| trace[op].end);
-        let (end, anchor) = match last.filter(|&last| trace[last].end > step.host.end) {
-            Some(last) => (trace[last].end, Anchor::Op(last)),
-            None => (step.host.end, Anchor::Host(step.thread, step.host.end)),
-        };
-        let mut start = step.host.start;
-        if let Some(before) = previous.insert(step.process, id.index()).map(|before| &mut passes[before]) {
-            let wait = step.host.start - before.span.end;
-            // A longer wait than the step itself is a server with nothing to do.
-            before.between = (wait <= before.span.length()).then_some(wait.max(Nanos::ZERO));
-            if before.between > Some(Nanos::ZERO) {
-                (before.span.end, before.end) = (start, Some(Anchor::Host(step.thread, start)));
-            } else if before.span.end < end {
-                start = start.max(before.span.end);
-            }
-        }
-        passes.push(Pass {
-            step: Some(id),
-            batch: step.batch,
-            process: step.process,
-            ops: in_launch_order(trace, &ops[id]),
-            span: Span::new(start, end),
-            end: Some(anchor),
-            between: None,
-            layout: none.clone(),
-        });
-    }
+    let mut passes: Vec<Pass> =
+        steps.list.entries().map(|(id, step)| alone(trace, id, step, &ops[id], &none)).collect();
+    trace.processes.ids().for_each(|process| join(&mut passes, &steps, &by_process[process]));
     passes
 }

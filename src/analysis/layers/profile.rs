@@ -9,6 +9,7 @@ use super::{Method, Pass, Place};
 use crate::analysis::Run;
 use crate::analysis::align::{Key, Keys, Match, align};
 use crate::analysis::classes::{Class, Classes};
+use crate::analysis::health::far_skew;
 use crate::analysis::links::origin_of;
 use crate::analysis::path::{Cause, Owner, Path, Recorded};
 use crate::analysis::steps::StepId;
@@ -86,6 +87,8 @@ pub struct Profile {
     pub kernels: Vec<Kernel>,
     pub operators: Vec<(String, Sample)>,
     pub positions: Vec<Position>,
+    /// What to say of its trace's clocks, if they are far apart.
+    pub far_skew: Option<String>,
 }
 
 /// Sums by key within each step, and a sample of those sums over the steps.
@@ -267,6 +270,7 @@ impl Profile {
             kernels: kernels(run, &passes, &by_name),
             operators: by_operator.iter().map(|(&name, &time)| (trace[name].to_owned(), time)).collect(),
             positions: typical.ops.iter().zip(times).enumerate().map(position).collect(),
+            far_skew: far_skew(run),
         }
     }
 

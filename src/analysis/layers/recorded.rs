@@ -72,6 +72,15 @@ impl Frames {
         self.labels.get(&trace[frame].name).copied()
     }
 
+    /// Whether most of `events` lie in layers of their own.
+    pub fn tell_apart(&self, trace: &Trace, events: &[HostId]) -> bool {
+        (0..LEVELS).take_while(|_| !self.labels.is_empty()).any(|level| {
+            let labels: Set<Label> =
+                events.iter().filter_map(|&event| self.label_at(trace, event, level)).collect();
+            labels.len() > 2 && labels.len() * 4 > events.len() * 3
+        })
+    }
+
     /// The layers around `events`, which are where each operation of a step was launched or captured.
     pub fn layout(
         &self,

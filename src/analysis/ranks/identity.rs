@@ -13,6 +13,10 @@ pub const TOGETHER_SECONDS: f64 = 1.0;
 /// A word and its number: `rank-3`, `TP00`, `worker7`.
 static NUMBERED: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new(r"([a-z]+)[-_= ]?([0-9]+)").ok());
 
+/// How PyTorch names a trace unless told otherwise: `HOST_PID.TIME.pt.trace.json`.
+static HOST_AND_PROCESS: LazyLock<Option<Regex>> =
+    LazyLock::new(|| Regex::new(r"[0-9]_[0-9]+\.[0-9]{10,}\.pt\.trace").ok());
+
 /// Longer numbers are process ids and times.
 const MOST_DIGITS: usize = 5;
 
@@ -29,6 +33,14 @@ fn number_after(name: &str, words: &[&str]) -> Option<u32> {
 
 pub fn rank_in_name(name: &str) -> Option<u32> {
     number_after(name, &["rank", "globalrank", "worker", "tp", "gpu", "proc"])
+}
+
+/// Whether numbers that repeat among `names` are those of a host or a setting, as in `worker-0` or
+/// `llama_tp8`, and so do not make the files one rank several times over.
+pub fn numbers_are_shared(names: &[&str]) -> bool {
+    let has_process_id = |name: &&str| HOST_AND_PROCESS.as_ref().is_some_and(|form| form.is_match(name));
+    names.iter().all(|name| number_after(name, &["rank", "globalrank"]).is_none())
+        && (ranks_among(names).is_some() || names.iter().all(has_process_id))
 }
 
 /// The number that tells `names` apart, as in `trace_0` to `trace_11`, if it counts from 0 with few gaps.

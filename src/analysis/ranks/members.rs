@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use super::digest::RankDigest;
-use super::identity::{TOGETHER_SECONDS, position_in_name, rank_in_name, ranks_among};
+use super::identity::{TOGETHER_SECONDS, numbers_are_shared, position_in_name, rank_in_name, ranks_among};
 use crate::model::{Map, Nanos, Set, Span};
 use crate::units::format::count;
 
@@ -110,11 +110,15 @@ fn number(digests: Vec<(usize, Rc<RankDigest>)>) -> Vec<Member> {
         };
         claims = positions.iter().map(|position| position.map(|at| (rank(at), RankSource::Name))).collect();
     }
-    if claims.iter().all(Option::is_none) {
-        let files: Vec<&str> = digests.iter().map(|(_, digest)| digest.file.as_str()).collect();
-        if let Some(ranks) = ranks_among(&files) {
-            claims = ranks.into_iter().map(|rank| Some((rank, RankSource::Name))).collect();
-        }
+    let files: Vec<&str> = digests.iter().map(|(_, digest)| digest.file.as_str()).collect();
+    let named: Vec<u32> = claims.iter().flatten().map(|claim| claim.0).collect();
+    let are_of_names = digests.iter().all(|(_, digest)| digest.rank.is_none() && digest.process.is_none());
+    if named.is_empty() || (are_of_names && !all_differ(named.iter().map(Some)) && numbers_are_shared(&files))
+    {
+        claims = match ranks_among(&files) {
+            Some(ranks) => ranks.into_iter().map(|rank| Some((rank, RankSource::Name))).collect(),
+            None => vec![None; files.len()],
+        };
     }
     let taken: Set<u32> = claims.iter().flatten().map(|claim| claim.0).collect();
     let mut free = (0..).filter(|rank| !taken.contains(rank));

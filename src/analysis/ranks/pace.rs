@@ -15,6 +15,9 @@ const MOST_OTHERS: usize = 31;
 /// Captures are cut at different places, so counts of calls that differ by less mean nothing.
 const SAME_COUNT: std::ops::Range<f64> = 0.8..1.25;
 
+/// With fewer collectives than this, their number says little of how much work lies between them.
+const MANY_COLLECTIVES: f64 = 32.0;
+
 /// The members that `member` is compared with.
 pub fn others(job: &Job, member: usize) -> Vec<usize> {
     let all: Vec<usize> = (0..job.members.len()).filter(|&other| other != member).collect();
@@ -31,6 +34,8 @@ pub struct Pace {
     /// Its work as a multiple of the median rank's, communication apart.
     pub gpu_ratio: f64,
     pub host_ratio: f64,
+    /// Its capture holds another part of a step than the others do, so every figure here is 1.
+    pub is_unknown: bool,
 }
 
 /// A rank's operations by name, and how much of the run its capture holds.
@@ -56,6 +61,14 @@ impl Pace {
         };
         let (own, others): (_, Vec<_>) =
             (profile(member), others(job, member).into_iter().map(profile).collect());
+        let usual = median(others.iter().map(|other| other.length)).unwrap_or(own.length);
+        if !has_steps
+            && own.length.min(usual) < MANY_COLLECTIVES
+            && !SAME_COUNT.contains(&(own.length / usual))
+        {
+            let factors = vec![1.0; own.digest.skeleton.activities.len()];
+            return Self { factors, gpu_ratio: 1.0, host_ratio: 1.0, is_unknown: true };
+        }
         let ratio = |measure: &dyn Fn(&Profile<'_>) -> Nanos| {
             let usual = median(others.iter().map(|other| measure(other).as_f64() / other.length));
             let ratio = usual.map_or(1.0, |usual| measure(&own).as_f64() / own.length / usual);
@@ -84,7 +97,7 @@ impl Pace {
             _ if activity.is_host_work() => 1.0 / host_ratio.max(1.0),
             _ => 1.0,
         });
-        Self { factors: factors.collect(), gpu_ratio, host_ratio }
+        Self { factors: factors.collect(), gpu_ratio, host_ratio, is_unknown: false }
     }
 }
 

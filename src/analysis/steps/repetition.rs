@@ -10,6 +10,7 @@ use super::{Batch, Step};
 use crate::analysis::Run;
 use crate::analysis::classes::{Class, Classes};
 use crate::analysis::explain::graphs::fingerprint;
+use crate::analysis::layers::Frames;
 use crate::analysis::links::Links;
 use crate::model::*;
 
@@ -151,7 +152,12 @@ fn of_process(run: &Run, process: ProcessId, calls: &[CallId]) -> Vec<Step> {
     let (trace, links) = (&run.trace, run.get::<Links>());
     let tokens: Vec<Token> = calls.iter().map(|&call| fingerprint(trace, links.ops_of(call))).collect();
     let steps = cut(&tokens);
-    if steps.len() < 2 || are_layers(run, calls, &tokens, &steps) {
+    let middles: Vec<HostId> =
+        steps.iter().map(|step| trace[calls[step.start.midpoint(step.end)]].event).collect();
+    if steps.len() < 2
+        || are_layers(run, calls, &tokens, &steps)
+        || run.get::<Frames>().tell_apart(trace, &middles)
+    {
         return Vec::new();
     }
     let step = |(index, launches): (usize, &Range<usize>)| {

@@ -45,6 +45,23 @@ fn one_step_or_work_that_never_repeats_gives_none() {
 }
 
 #[test]
+fn cycles_that_the_trace_names_as_different_layers_are_no_steps() {
+    let steps = |layer: fn(u64) -> u64| {
+        let mut script = Script::default();
+        for cycle in 0..6 {
+            let start = cycle as f64 * 100.0;
+            script.host("python_function", &format!("nn.Module: DecoderLayer_{}", layer(cycle)), start, 90.0);
+            for (index, name) in (1..).zip(["rms_norm", "gemm_a", "attention", "gemm_b"]) {
+                let (start, id) = (start + index as f64 * 10.0, cycle * 4 + index);
+                script.call("cudaLaunchKernel", start, 2.0, id).kernel(name, 7, start + 3.0, 5.0, id);
+            }
+        }
+        sizes(&script.run()).len()
+    };
+    assert_eq!([steps(|cycle| cycle), steps(|_| 0)], [0, 6]);
+}
+
+#[test]
 fn an_occasional_chore_is_not_the_step() {
     let step = |index: usize| model(4).into_iter().chain((index % 4 == 3).then(|| "log".to_owned()));
     assert_eq!(sizes(&launching(&(0..12).flat_map(step).collect::<Vec<_>>())).len(), 12);

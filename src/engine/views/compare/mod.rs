@@ -25,6 +25,7 @@ const THRESHOLD: Opt = Opt::new(
 );
 const WORKBOOK: Opt = Opt::new("xlsx", Arity::Output("OUT.xlsx"), "Write every table to an Excel workbook");
 const CSV: &str = "csv";
+pub const STEP_CHOICES: [Opt; 4] = [WINDOWS[0], WINDOWS[1], choice::BATCH, choice::WARM_UP];
 
 pub const VIEWS: &[View] = &[View {
     about: Some("What changed from run A to run B, down to the layer and the kernel"),

@@ -6,7 +6,7 @@ use crate::analysis::layers::tests::{ATTENTION, DENSE, Model, model};
 use crate::engine::{Engine, Failure};
 use crate::import::{Content, Loaded};
 use crate::model::{Nanos, Trace};
-use crate::protocol::{DocId, Params, Reply, Request};
+use crate::protocol::{Block, DocId, Params, Reply, Request};
 use crate::testing::{self, ask};
 
 fn real(name: &str) -> Option<Trace> {
@@ -246,4 +246,43 @@ fn the_workbook_keeps_a_traces_text_inert() {
     }
     assert!(text.contains("<t>'=HYPERLINK(&quot;&lt;x&gt;&amp;&quot;)</t>") && !text.contains("<f>"));
     assert!(text.contains(r#"<sheet name="By layer""#));
+}
+
+/// Eight steps of 100 µs, each followed by the wait that `wait` gives for its index.
+fn paced(marker: &str, skew: f64, wait: impl Fn(u64) -> f64) -> Trace {
+    let (mut script, mut now) = (testing::Script::default(), 0.0);
+    for step in 1..=8 {
+        script.host("user_annotation", marker, now, 100.0).call("cudaLaunchKernel", now + 1.0, 2.0, step);
+        script.kernel("gemm", 7, now + 10.0 + skew, 80.0, step);
+        now += 100.0 + wait(step);
+    }
+    script.run().trace
+}
+
+const DECODE: &str = "execute_context_0(0)_generation_4(4)";
+
+#[test]
+fn a_long_wait_counts_when_every_step_has_it_but_not_when_the_server_is_idle() {
+    let change = |marker: &str, wait: fn(u64) -> f64| {
+        number(&compare([paced(marker, 0.0, |_| 20.0), paced(marker, 0.0, wait)], &[])["step"]["delta_ns"])
+    };
+    assert_eq!(change(DECODE, |_| 520.0), 500e3);
+    assert_eq!(change(DECODE, |step| if step == 4 { 5e4 } else { 20.0 }), 0.0);
+    assert!(change("execute_context_1(900)_generation_0(0)", |_| 520.0).abs() <= 20e3);
+}
+
+#[test]
+fn a_gpu_clock_that_is_far_out_is_named_beside_the_answer() {
+    for (skew, expected) in [(-3_009.0, true), (-12.0, false)] {
+        let mut engine = Engine::default();
+        for (id, trace) in (0..).zip([skew, 0.0].map(|skew| paced(DECODE, skew, |_| 20.0))) {
+            engine.open(DocId(id), Loaded { name: id.to_string(), content: Content::Trace(Box::new(trace)) });
+        }
+        for view in ["path", "findings", "compare"] {
+            let blocks = ask(&mut engine, view, &[]).unwrap().page.blocks;
+            let is_told =
+                |block: &Block| matches!(block, Block::Note(text, _) if text.contains("3.00 ms early"));
+            assert_eq!(blocks.iter().any(is_told), expected, "{view}");
+        }
+    }
 }

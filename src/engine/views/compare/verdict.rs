@@ -114,6 +114,7 @@ pub fn verdict(sides: &Sides<'_>, comparison: &Comparison<'_>) -> Block {
             ),
             Tone::Warning,
         ),
+        (None, _) if step.change().abs() < 0.5 => ("No change in step time.".to_owned(), Tone::Neutral),
         (None, Some(_)) if !step.significant => {
             (format!("No significant change: {b} is {size} {direction} a step than {a}."), Tone::Neutral)
         }
@@ -154,5 +155,7 @@ pub fn caveats(sides: &Sides<'_>, comparison: &Comparison<'_>) -> Vec<String> {
             "A file holds several processes, and only one of each is compared. `process` chooses another.".to_owned()
         }),
     ];
-    caveats.into_iter().flatten().collect()
+    let skews =
+        [(a, name_a), (b, name_b)].map(|(run, name)| Some(format!("{name}: {}", run.far_skew.as_ref()?)));
+    skews.into_iter().chain(caveats).flatten().collect()
 }

@@ -12,6 +12,7 @@ use crate::analysis::Run;
 use crate::analysis::classes::Classes;
 use crate::analysis::explain::findings::{Evidence, Finding, Kind, findings, known_time};
 use crate::analysis::explain::kernels::GroupBy;
+use crate::analysis::health::far_skew;
 use crate::analysis::path::{Cause, Path};
 use crate::analysis::steps::Steps;
 use crate::engine::views::overview::path::evidence;
@@ -103,6 +104,7 @@ pub fn answer(context: &Context<'_>) -> Outcome<Answer> {
             Page::from(vec![verdict(format!("{}.", first.title), detail, tone(run, first))])
         }
     };
+    page.blocks.extend(far_skew(run).map(|text| Block::Note(text, Tone::Warning)));
     if path.causes[Cause::Unknown] > Nanos::ZERO {
         let unknown = percent(path.causes[Cause::Unknown].share_of(path.window.length()));
         let text = format!(

@@ -106,6 +106,7 @@ pub fn answer(context: &Context<'_>) -> Outcome<Answer> {
     let health = run.get::<Health>();
     let grave = health.0.iter().filter(|warning| GRAVE.contains(&warning.code));
     page.blocks.extend(grave.map(|warning| Block::Note(health::message(warning), Tone::Warning)));
+    page.blocks.extend(health::far_skew(run).map(|text| Block::Note(text, Tone::Warning)));
     if path.len() > 0 {
         page.chart(
             "The critical path by cause",

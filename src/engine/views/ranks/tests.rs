@@ -280,3 +280,38 @@ fn wrong_options_say_what_there_is() {
         assert!(matches!(&failure, Some(Failure::Usage(message)) if message.contains(text)), "{failure:?}");
     }
 }
+
+#[test]
+fn a_number_that_names_the_host_or_the_folder_is_no_rank() {
+    let names: [fn(usize) -> String; 3] = [
+        |rank| format!("llama_tp8/trace_{rank}.json"),
+        |rank| format!("worker-0_410{rank}.1694128201554.pt.trace.json"),
+        |rank| format!("gpu{}_410{rank}.1694128201554.pt.trace.json", 1 + rank / 2),
+    ];
+    let bare =
+        |bytes: &[u8]| edited(bytes, |trace| drop(trace.as_object_mut().unwrap().remove("distributedInfo")));
+    let files: Vec<Vec<u8>> = simulated(1).iter().map(|(_, bytes)| bare(bytes)).collect();
+    for name in names {
+        let data = ranks((0..4).map(name).zip(files.clone()).collect());
+        assert_eq!(
+            (column(&data, "ranks", "rank"), &data["straggler"]),
+            (vec![0, 1, 2, 3], &json!(2)),
+            "{}",
+            name(0)
+        );
+    }
+}
+
+#[test]
+fn a_rank_that_lost_its_first_events_is_not_thought_slower() {
+    let Some(mut files) = dlrm_members() else { return };
+    files[7].1 = edited(&files[7].1, |trace| {
+        let events = trace["traceEvents"].as_array_mut().unwrap();
+        let is_collective =
+            |event: &&Value| event["name"].as_str().is_some_and(|name| name.starts_with("ncclKernel"));
+        let end = |event: &Value| event["ts"].as_f64().unwrap() + event["dur"].as_f64().unwrap();
+        let cut = crate::analysis::statistics::sorted(events.iter().filter(is_collective).map(end))[2];
+        events.retain(|event| event["ph"] == "M" || event["ts"].as_f64().is_none_or(|start| start > cut));
+    });
+    assert_eq!(ranks(files)["straggler"], Value::Null);
+}

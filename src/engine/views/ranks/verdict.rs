@@ -99,8 +99,12 @@ pub fn sentences(study: &Study) -> (String, String) {
         Finding::Stragglers(suspects) => named(study, suspects[0], &suspects[1..]),
         Finding::StartedLate(suspect) => (
             format!(
-                "No straggler: rank {} keeps arriving late, but works no slower.",
-                study.rank(suspect.member)
+                "No straggler: rank {} keeps arriving late, but {}.",
+                study.rank(suspect.member),
+                match pace::Pace::of(&study.job, suspect.member).is_unknown {
+                    true => "its capture is too unlike the others' to show that it works slower",
+                    false => "works no slower",
+                }
             ),
             format!("Its host began behind the others, and no wait for the GPU brings them level. {waiting}"),
         ),

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{NO_PYTHON, ONLY_WINDOW, REDACT};
 use crate::analysis::window::Window;
+use crate::engine::views::compare;
 use crate::engine::{Body, Context, Extract, Failure, Outcome};
 use crate::export::{Cut, Export, Redactor, gzip};
 use crate::model::HostKind;
@@ -103,6 +104,10 @@ pub fn saved_view(context: &Context<'_>) -> Outcome<Params> {
     if let Ok(run) = context.run() {
         let window = kept_window(context)?;
         cut(context, window.as_deref())?.translate(run, window.as_deref(), &mut params);
+        if window.is_some_and(|window| !window.is_whole) {
+            // They count steps that the report no longer has.
+            compare::STEP_CHOICES.iter().for_each(|option| params.remove(option.name));
+        }
         let redactor = redactor(context)?;
         for (name, value) in std::mem::take(&mut params).iter() {
             params.add(name, redactor.clean(value));

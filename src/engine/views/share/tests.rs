@@ -32,8 +32,14 @@ fn a_report_holds_every_open_file_and_the_view_to_open_on() {
         ("runs/b/t.json", training()),
         ("runs/times.csv", table),
     ]);
-    let options =
-        [("view", "share"), ("opens", "timeline"), ("step", "1"), ("only-window", "1"), ("search", "a&b")];
+    let options = [
+        ("view", "share"),
+        ("opens", "timeline"),
+        ("step", "1"),
+        ("only-window", "1"),
+        ("search", "a&b"),
+        ("window1", "2"),
+    ];
     let (name, report) = save(&mut engine, REPORT, &options);
     assert_eq!(name, "t.report.html");
     assert!(
