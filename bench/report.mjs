@@ -1,5 +1,5 @@
 // The size of the site and of a report, and the time to write and to open that report.
-// Usage: node bench/ship.mjs [TRACE...]     The default is the two vLLM runs of the corpus.
+// Usage: node bench/report.mjs [TRACE...]     The default is the two vLLM runs of the corpus.
 import { execFileSync } from 'node:child_process';
 import fs from 'node:fs';
 import os from 'node:os';

@@ -5,7 +5,7 @@ import fs from 'node:fs';
 import path from 'node:path';
 import { before, test } from 'node:test';
 import { root } from './harness.mjs';
-import { scratch } from './ship-common.mjs';
+import { scratch } from './report-common.mjs';
 
 const script = path.join(scratch, 'build-script');
 before(() => execFileSync('rustc', ['--edition', '2024', '-o', script, path.join(root, 'build.rs')]));

@@ -6,7 +6,7 @@ import net from 'node:net';
 import path from 'node:path';
 import { test } from 'node:test';
 import { binary, launch } from './harness.mjs';
-import { longpole, ready, scratch, simulated, verdict } from './ship-common.mjs';
+import { longpole, ready, scratch, simulated, verdict } from './report-common.mjs';
 
 async function open(context, ...files) {
   const server = spawn(binary, ['open', '--no-browser', ...files], { stdio: ['ignore', 'pipe', 'ignore'] });

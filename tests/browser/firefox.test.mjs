@@ -5,7 +5,7 @@ import { after, before, describe, test } from 'node:test';
 import { pathToFileURL } from 'node:url';
 import puppeteer from 'puppeteer-core';
 import { corpus, needsCorpus, serve } from './harness.mjs';
-import { longpole, ready, scratch, simulated } from './ship-common.mjs';
+import { longpole, ready, scratch, simulated } from './report-common.mjs';
 
 const executablePath = spawnSync('sh', ['-c', 'command -v firefox-esr || command -v firefox']).stdout.toString().trim();
 const verdictOf = (trace) => JSON.parse(longpole('path', trace, '--json')).verdict;

@@ -4,7 +4,7 @@ import http from 'node:http';
 import path from 'node:path';
 import { after, before, test } from 'node:test';
 import { corpus, dist, drop, needsCorpus, serve, startSite } from './harness.mjs';
-import { save, scratch, showTab, simulated, unpacked, verdict, visitEveryTab } from './ship-common.mjs';
+import { save, scratch, showTab, simulated, unpacked, verdict, visitEveryTab } from './report-common.mjs';
 
 let site;
 before(async () => (site = await startSite({ base: '/some/sub-path/' })));

@@ -5,7 +5,7 @@ import { after, before, test } from 'node:test';
 import { pathToFileURL } from 'node:url';
 import zlib from 'node:zlib';
 import { corpus, dist, drop, fixture, needsCorpus, startSite } from './harness.mjs';
-import { drawn, longpole, ready, save, scratch, showTab, simulated, unpacked, verdict, visitEveryTab } from './ship-common.mjs';
+import { drawn, longpole, ready, save, scratch, showTab, simulated, unpacked, verdict, visitEveryTab } from './report-common.mjs';
 
 const PHONE = { viewport: { width: 390, height: 844 }, hasTouch: true, isMobile: true };
 const pathOf = (...args) => JSON.parse(longpole('path', ...args, '--json'));
