@@ -70,7 +70,7 @@ impl VfsStore for FileSystem {
 
     fn open_file(next: &NextFile, _: OpenRequest<'_>) -> VfsResult<OpenedFile<Pages>> {
         let Some(file) = next.take() else { return read_only() };
-        Ok(OpenedFile { file: file, access: OpenAccess::ReadOnly })
+        Ok(OpenedFile { file, access: OpenAccess::ReadOnly })
     }
 
     fn close_file(_: &NextFile, _: Option<&str>, _: Pages, _: OpenOptions) -> VfsResult<()> {

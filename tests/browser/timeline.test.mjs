@@ -85,7 +85,8 @@ test('drop, read the verdict, zoom and select a graph kernel, with no request bu
   assert.match(await fact(page, 'Launched by'), /cudaGraphLaunch\s+recorded/);
   assert.equal(await fact(page, 'Slack'), '400 µs');
   await page.getByRole('button', { name: 'model.py(7): forward' }).waitFor();
-  assert.deepEqual(page.requests.slice(requested), []);
+  // Spare workers start from blobs, which are in memory.
+  assert.deepEqual(page.requests.slice(requested).filter((url) => !url.startsWith('blob:')), []);
   assert.deepEqual(page.requests.filter((url) => !url.startsWith(site.url) && !/^(blob|data):/.test(url)), []);
   assert.deepEqual(page.errors, []);
 });

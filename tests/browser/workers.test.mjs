@@ -52,7 +52,7 @@ test('a worker that crashes is reported, and the other trace stays open', async 
   const page = await site.open();
   await drop(page, trace('sound.json'));
   const before = await verdict(page);
-  const others = new Set(await Promise.all(page.workers().map(async (worker) => (await worker.evaluate('!!documents')) && worker)));
+  const others = new Set(await Promise.all(page.workers().map(async (worker) => (await worker.evaluate('!!documents').catch(() => false)) && worker)));
   await drop(page, trace('doomed.json', { kernels: 9 }));
   for (const worker of page.workers().filter((worker) => !others.has(worker))) {
     await worker.evaluate('documents && (documents.answer = () => { throw new WebAssembly.RuntimeError("unreachable") }, 0)').catch(() => {});
