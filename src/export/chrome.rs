@@ -73,7 +73,7 @@ impl<'a> Export<'a> {
     }
 
     fn gzip_level(&self) -> u8 {
-        if self.cut.events() > MANY_EVENTS { 2 } else { 6 }
+        if self.cut.events() > MANY_EVENTS { 2 } else { 8 }
     }
 
     fn compress(&self, level: u8) -> io::Result<Gzip> {
