@@ -62,8 +62,10 @@ test('the policy stops the page and its workers from reaching another origin', a
     await page.goto(site.url + name);
     await started(page);
     assert.equal(await drop(page, simulated('eager')), 'ready');
-    assert.ok(page.workers().length > 0);
-    for (const place of [page, ...page.workers()]) assert.equal(await attempt(place), 'stopped');
+    assert.equal(await attempt(page), 'stopped');
+    // A worker that only helped to read the file may end before it answers.
+    const outcomes = await Promise.all(page.workers().map((worker) => attempt(worker).catch(() => 'ended')));
+    assert.deepEqual(new Set(outcomes.filter((outcome) => outcome !== 'ended')), new Set(['stopped']));
   }
   assert.equal(heard, 0);
   // The same attempt gets through from a page with no policy.
