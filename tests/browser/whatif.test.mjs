@@ -26,7 +26,7 @@ test('a slider predicts as it moves, and the address keeps the scenario', async 
   await slider.fill('0.1');
   await verdict(page, /272\sµs/);
   await page.locator('section.table[aria-label="What would bound it next"]', { hasText: 'shared' }).waitFor();
-  await page.waitForURL(/0\.1/);
+  await page.waitForURL((url) => url.hash.includes('%3D0.1'));
 
   const again = await open(new URL(page.url()).hash.slice(1));
   await verdict(again, /272\sµs/);
