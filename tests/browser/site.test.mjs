@@ -64,8 +64,12 @@ test('the policy stops the page and its workers from reaching another origin', a
     assert.equal(await drop(page, simulated('eager')), 'ready');
     assert.equal(await attempt(page), 'stopped');
     // A worker that only helped to read the file may end before it answers.
-    const outcomes = await Promise.all(page.workers().map((worker) => attempt(worker).catch(() => 'ended')));
-    assert.deepEqual(new Set(outcomes.filter((outcome) => outcome !== 'ended')), new Set(['stopped']));
+    const outcomes = await Promise.allSettled(page.workers().map(attempt));
+    assert.ok(outcomes.some(({ status }) => status === 'fulfilled'));
+    for (const { status, value, reason } of outcomes) {
+      if (status === 'fulfilled') assert.equal(value, 'stopped');
+      else assert.match(reason.message, /has been closed/);
+    }
   }
   assert.equal(heard, 0);
   // The same attempt gets through from a page with no policy.
