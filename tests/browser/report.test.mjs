@@ -5,6 +5,7 @@ import { after, before, test } from 'node:test';
 import { pathToFileURL } from 'node:url';
 import zlib from 'node:zlib';
 import { corpus, dist, drop, fixture, needsCorpus, startSite } from './harness.mjs';
+import { fragment } from './page-common.mjs';
 import { drawn, longpole, ready, save, scratch, showTab, simulated, unpacked, verdict, visitEveryTab } from './report-common.mjs';
 
 const PHONE = { viewport: { width: 390, height: 844 }, hasTouch: true, isMobile: true };
@@ -52,7 +53,7 @@ test('a comparison of two real runs is small, opens offline on a phone, and agre
   await showTab(page, 'Timeline', 'timeline');
   await pinchOut(page);
   await page.waitForURL(/zoom=/);
-  const [start, end] = new URLSearchParams(new URL(page.url()).hash.slice(1)).get('zoom').split('..').map(Number);
+  const [start, end] = fragment(page).get('zoom').split('..').map(Number);
   assert.ok(end - start < expected.window_ns / 2, `${end - start} ns of ${expected.window_ns}`);
   assert.deepEqual([page.requests, page.errors], [[], []]);
 

@@ -2,6 +2,7 @@ import assert from 'node:assert/strict';
 import fs from 'node:fs';
 import { after, test } from 'node:test';
 import { drop, startSite } from './harness.mjs';
+import { fragment } from './page-common.mjs';
 
 const site = await startSite();
 after(() => site.close());
@@ -23,14 +24,14 @@ const trace = { name: 'fork.json', mimeType: 'application/json', buffer: Buffer.
 const ROWS = { minimap: 12, ruler: 38, path: 60, stream7: 84, stream8: 112 };
 const GUTTER = 184;
 
-async function open(fragment, options) {
-  const page = await site.open({ fragment, reducedMotion: 'reduce', ...options });
+async function open(place, options) {
+  const page = await site.open({ fragment: place, reducedMotion: 'reduce', ...options });
   page.setDefaultTimeout(10_000);
   assert.equal(await drop(page, trace), 'ready');
   return page;
 }
 
-const param = (page, name) => new URLSearchParams(new URL(page.url()).hash.slice(1)).get(name);
+const param = (page, name) => fragment(page).get(name);
 const zoom = (page) => (param(page, 'zoom') ?? '-10000..1010000').split('..').map(Number);
 const heading = (page, hasText) => page.locator('.timeline-panel h3', { hasText }).waitFor();
 const fact = (page, label) => page.locator(`.timeline-panel dt:text-is("${label}") + dd`).innerText();

@@ -1,14 +1,14 @@
 import assert from 'node:assert/strict';
 import { after, before, test } from 'node:test';
 import { drop, fixture, startSite } from './harness.mjs';
-import { settled } from './page-common.mjs';
+import { fragment, settled } from './page-common.mjs';
 
 let site;
 before(async () => (site = await startSite()));
 after(() => site.close());
 
-async function open(fragment) {
-  const page = await site.open({ fragment });
+async function open(place) {
+  const page = await site.open({ fragment: place });
   assert.equal(await drop(page, fixture('cases/graph-branches.json')), 'ready');
   await page.locator('main[data-view=what-if][aria-busy=false]').waitFor();
   return page;
@@ -26,7 +26,7 @@ test('a slider predicts as it moves, and the address keeps the scenario', async 
   await slider.fill('0.1');
   await verdict(page, /272\sµs/);
   await page.locator('section.table[aria-label="What would bound it next"]', { hasText: 'shared' }).waitFor();
-  await page.waitForURL((url) => url.hash.includes('%3D0.1'));
+  await page.waitForURL(() => fragment(page).get('scale') === '^routed$=0.1');
 
   const again = await open(new URL(page.url()).hash.slice(1));
   await verdict(again, /272\sµs/);
@@ -34,11 +34,11 @@ test('a slider predicts as it moves, and the address keeps the scenario', async 
 });
 
 test('a slider follows one unbroken drag, and keeps its range', async () => {
-  for (const [fragment, from, expected] of [
+  for (const [place, from, expected] of [
     ['view=what-if', 0.5, { value: '0', max: '2' }],
     ['view=what-if&scale=%5Erouted%24%3D4', 0.97, { value: '0', max: '4' }],
   ]) {
-    const page = await open(fragment);
+    const page = await open(place);
     const slider = page.getByRole('slider', { name: /routed/ });
     const { x, y, width, height } = await slider.boundingBox();
     await page.mouse.move(x + width * from, y + height / 2);
