@@ -1,10 +1,12 @@
 //! Host events that are named like a model's layers: numbered ranges, and frames of PyTorch modules.
 
+use std::iter::successors;
+
 use regex::Regex;
 
 use super::operators::Enclosing;
 use super::{Derived, Run};
-use crate::model::{HostId, HostKind, Id, Map, Set, Sym, Trace};
+use crate::model::{HostEvent, HostId, HostKind, Id, Map, Set, Sym, Trace};
 
 const NUMBERED: &str =
     r"(?:(?:(?:^|[^A-Za-z])(?:layer|block)|Layer|Block)s?(?:_idx|_id)?[ ._\[#:=]*|\bh\.)([0-9]{1,6})\b";
@@ -12,13 +14,20 @@ const MODULE_ENDINGS: [&str; 3] = ["Layer", "Block", "Bottleneck"];
 /// A container may be named like a layer, as may a layer's parts.
 const LEVELS: usize = 3;
 const DEEPEST: usize = 16;
+/// Modules are looked for this many frames out from a layer.
+const MAX_FRAMES_OUT: usize = 200;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Label {
     Number(u32),
     /// A module's frame, whose own number counts only modules of its class.
-    Module(Sym),
+    Module(Sym, Model),
 }
+
+/// One of the models that a step runs, such as a vision tower or a text encoder. Layers are of one
+/// model if they are of one class, or lie in modules of the same classes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Model(usize);
 
 pub struct Frames {
     labels: Map<Sym, Label>,
@@ -26,17 +35,37 @@ pub struct Frames {
     nearest: Enclosing,
 }
 
-fn is_layer_module(name: &str) -> bool {
-    let class = name.strip_prefix("nn.Module: ").and_then(|module| module.rsplit_once('_'));
-    class.is_some_and(|(class, _)| {
-        class.contains("coderLayer") || MODULE_ENDINGS.iter().any(|end| class.ends_with(end))
-    })
+fn module_class(name: &str) -> Option<&str> {
+    Some(name.strip_prefix("nn.Module: ")?.rsplit_once('_')?.0)
+}
+
+fn is_layer_class(class: &str) -> bool {
+    class.contains("coderLayer") || MODULE_ENDINGS.iter().any(|end| class.ends_with(end))
+}
+
+#[derive(Default)]
+struct Models<'a> {
+    by_class: Map<&'a str, Model>,
+    by_owners: Map<Vec<&'a str>, Model>,
+}
+
+impl<'a> Models<'a> {
+    fn of(&mut self, trace: &'a Trace, layer: &HostEvent, class: &'a str) -> Model {
+        let outward = successors(layer.parent, |&inner| trace[inner].parent).take(MAX_FRAMES_OUT);
+        let owners: Vec<&str> = outward.filter_map(|outer| module_class(&trace[trace[outer].name])).collect();
+        let known = self.by_class.get(class).or(self.by_owners.get(&owners));
+        let model = known.copied().unwrap_or(Model(self.by_class.len()));
+        self.by_class.insert(class, model);
+        self.by_owners.insert(owners, model);
+        model
+    }
 }
 
 impl Derived for Frames {
     fn derive(run: &Run) -> Self {
         let (trace, numbered) = (&run.trace, Regex::new(NUMBERED).ok());
         let (mut labels, mut seen) = (Map::default(), vec![false; trace.strings.len()]);
+        let mut models = Models::default();
         for event in
             trace.host.iter().filter(|event| matches!(event.kind(), HostKind::Range | HostKind::Python))
         {
@@ -45,8 +74,8 @@ impl Derived for Frames {
             }
             let name = &trace[event.name];
             let number = || numbered.as_ref()?.captures(name)?.get(1)?.as_str().parse().ok();
-            if is_layer_module(name) {
-                labels.insert(event.name, Label::Module(event.name));
+            if let Some(class) = module_class(name).filter(|class| is_layer_class(class)) {
+                labels.insert(event.name, Label::Module(event.name, models.of(trace, event, class)));
             } else if let Some(number) = (event.kind() == HostKind::Range).then(number).flatten() {
                 labels.insert(event.name, Label::Number(number));
             }

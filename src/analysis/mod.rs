@@ -1,6 +1,7 @@
 //! One module for each question that can be asked of a trace. Knows no file format and no browser.
 
 pub mod align;
+pub mod autograd;
 pub mod classes;
 pub mod compare;
 pub mod dependencies;

@@ -47,7 +47,7 @@ pub const RULES: &[(Class, &str)] = &[
     ),
     (
         Attention,
-        "attention attn fmha ^mha$ ^mla$ flash_fwd flash_bwd ^sdpa ^xqa ^pa_ batchprefill batchdecode \
+        "attention attn fmha ^mha$ ^mla$ flash_fwd flash_bwd ^sage_fwd ^sdpa ^xqa ^pa_ batchprefill batchdecode \
          singleprefill singledecode mergestate merge_state reduce_segments ^_fwd_kernel _fwd_grouped_kernel \
          delta_rule ^gdn$ fused_recurrent selective_scan selective_state chunk_scan chunk_state chunk_fwd \
          state_passing mamba withkvcache mqa_logits ^gqa_d ^dsa_v ^kda$",

@@ -24,6 +24,7 @@ fn names_of_many_engines_and_vendors_get_their_class() {
         ),
         (Attention, "void flashinfer::BatchDecodeWithPagedKVCacheKernel<1>(Params)"),
         (Attention, "kernel_mha"),
+        (Attention, "sage_fwd"),
         (KvCache, "void vllm::concat_and_cache_mla_kernel<float>(float const*)"),
         (Normalisation, "void flashinfer::norm::FusedAddRMSNormKernel<8u, __half>(__half*)"),
         (Normalisation, "triton_red_fused_add_all_reduce_mean_mul_rsqrt_1"),

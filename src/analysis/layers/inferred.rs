@@ -5,9 +5,13 @@ use std::ops::Range;
 use super::profile::{places_of, positions_in};
 use super::{Layout, Method, Pass, Stretch};
 use crate::analysis::Run;
-use crate::analysis::loops::{Doubt, Found, Kernel, KernelRoles, find_backward, find_layers};
+use crate::analysis::loops::{Doubt, Found, Kernel, KernelRoles, Roles, find_backward, find_layers};
 use crate::analysis::steps::{Phase, Stage, Stages};
-use crate::model::{OpId, OpKind};
+use crate::model::{Nanos, OpId, OpKind};
+
+/// Recorded layers with less than one part in this many of the products' time are not the model's.
+/// A small model's head can take several times as long as its layers.
+const SIDE_PART: i64 = 10;
 
 /// Some neighbouring operations of a step that all run forward, or all backward.
 struct Section {
@@ -95,9 +99,36 @@ fn with_backward(mut layout: Layout, sections: &[Section]) -> Layout {
     Layout { confidence: layout.confidence, ..Layout::new(layout.stretches, layout.method) }
 }
 
-/// Frames name only the forward pass, so the backward pass is inferred.
+/// The time of a forward pass's matrix products and attention, at the positions that `counts`.
+fn model_time(run: &Run, pass: &Pass, sections: &[Section], counts: impl Fn(usize) -> bool) -> Nanos {
+    let forward = sections.iter().filter(|section| !section.backward);
+    let kernels = forward.flat_map(|section| section.kernels.iter().zip(&section.positions));
+    let of_model =
+        kernels.filter(|(kernel, _)| kernel.roles.has(Roles::PRODUCT | Roles::ATTENTION | Roles::OPAQUE));
+    of_model
+        .map(|(_, own)| own.end - 1)
+        .filter(|&at| counts(at))
+        .map(|at| run.trace[pass.ops[at]].duration())
+        .sum()
+}
+
+/// `recorded` with its backward pass, unless it is of a side part: a compiled model has no frames,
+/// though the encoders that run beside it do.
 pub fn complete(run: &Run, pass: &Pass, recorded: Layout) -> Layout {
-    with_backward(recorded, &sections(run, pass))
+    let sections = sections(run, pass);
+    let held_by = |layout: &Layout| model_time(run, pass, &sections, |at| layout.stretch_at(at).is_some());
+    let (held, all) = (held_by(&recorded), model_time(run, pass, &sections, |_| true));
+    if held + held < all {
+        let inferred = in_sections(&sections);
+        if held + held < held_by(&inferred) {
+            return inferred;
+        }
+        if held < all / SIDE_PART {
+            return Layout { doubt: Doubt::SidePart, ..Layout::default() };
+        }
+    }
+    let has_backward = recorded.stretches.iter().any(|stretch| stretch.backward);
+    if has_backward { recorded } else { with_backward(recorded, &sections) }
 }
 
 /// The layers of the sections of one direction, if they have any: as many as most of them have.
@@ -120,12 +151,15 @@ fn in_direction(sections: &[Section], backward: bool) -> Result<Layout, Doubt> {
 }
 
 pub fn layout(run: &Run, pass: &Pass) -> Layout {
-    let sections = sections(run, pass);
-    match in_direction(&sections, false) {
-        Ok(forward) => with_backward(forward, &sections),
+    in_sections(&sections(run, pass))
+}
+
+fn in_sections(sections: &[Section]) -> Layout {
+    match in_direction(sections, false) {
+        Ok(forward) => with_backward(forward, sections),
         // A recording may begin after the forward pass.
         Err(doubt) if sections.first().is_some_and(|first| first.backward) => {
-            in_direction(&sections, true).unwrap_or(Layout { doubt, ..Layout::default() })
+            in_direction(sections, true).unwrap_or(Layout { doubt, ..Layout::default() })
         }
         Err(doubt) => Layout { doubt, ..Layout::default() },
     }

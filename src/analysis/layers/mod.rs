@@ -21,9 +21,7 @@ use serde::{Deserialize, Serialize};
 
 pub use passes::Pass;
 
-use super::layer_frames::Frames;
 use super::loops::Doubt;
-use super::operators::source_of;
 use super::statistics::grouped;
 use super::steps::{Phase, Steps};
 use super::window::Window;
@@ -160,14 +158,14 @@ fn by_sequence<'a>(trace: &Trace, passes: impl Iterator<Item = &'a [OpId]>) -> V
 
 /// Gives each pass its layers: those that are recorded, or else those that repeat.
 fn lay_out(run: &Run, passes: &mut [Pass]) {
-    let (trace, frames) = (&run.trace, run.get::<Frames>());
+    let trace = &run.trace;
     let (mut searched, mut of_phase) = (0, Map::<Phase, usize>::default());
     let mut laid_out: Vec<Vec<usize>> = Vec::new();
     for group in by_sequence(trace, passes.iter().map(|pass| &pass.ops[..])) {
         // The last is the least likely to be warming up, and the first to be cut short.
-        let recorded = [group[group.len() - 1], group[0]].into_iter().find_map(|index| {
-            recorded::from_frames(trace, &frames, passes[index].ops.iter().map(|&op| source_of(trace, op)))
-        });
+        let recorded = [group[group.len() - 1], group[0]]
+            .into_iter()
+            .find_map(|index| recorded::of_step(run, &passes[index].ops));
         let pass = &passes[group[group.len() / 2]];
         let earlier = of_phase.entry(pass.batch.phase).or_default();
         let may_search = searched < MAX_SEARCHED || *earlier < MIN_SEARCHED_STEPS;

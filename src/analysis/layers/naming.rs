@@ -82,8 +82,8 @@ pub fn operator_and_shapes(trace: &Trace, event: Option<HostId>) -> (Option<Stri
 
 impl Collector<'_> {
     fn add(&mut self, sequence: Sequence, launches: Vec<(Option<HostId>, Option<&str>, Option<Class>)>) {
-        let layout = recorded::from_frames(self.trace, &self.frames, launches.iter().map(|launch| launch.0))
-            .unwrap_or_default();
+        let events: Vec<Option<HostId>> = launches.iter().map(|launch| launch.0).collect();
+        let layout = recorded::of_capture(self.trace, &self.frames, &events).unwrap_or_default();
         let mut latest = None;
         let launch = |(position, (event, kernel, class)): (usize, (_, Option<&str>, Option<Class>))| {
             let (operator, shapes) = operator_and_shapes(self.trace, event);
@@ -310,7 +310,7 @@ impl<'a> Naming<'a> {
     /// The step's layers, if the other trace recorded its own.
     pub fn layout(&self) -> Option<Layout> {
         let label = |found: &Option<(SourceLaunch<'_>, _)>| Some(Label::Number(found.as_ref()?.0.layer?));
-        recorded::layout(&self.matches.iter().map(label).collect::<Vec<_>>(), Method::Carried)
+        recorded::layout(&self.matches.iter().map(label).collect::<Vec<_>>(), Method::Carried, &|_| 1)
     }
 }
 

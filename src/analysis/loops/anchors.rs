@@ -12,7 +12,7 @@ const MAX_ANCHORS: usize = 64;
 
 /// The first kernel of `role` after at least `count` of `after`. Such an anchor serves where kinds of
 /// layer share no kernel that runs once in each.
-fn first_after(kernels: &[Kernel], role: Roles, after: Roles, count: usize) -> Vec<usize> {
+pub fn first_after(kernels: &[Kernel], role: Roles, after: Roles, count: usize) -> Vec<usize> {
     let (mut positions, mut seen) = (Vec::new(), count);
     for (position, kernel) in kernels.iter().enumerate() {
         if kernel.roles.has(role) && std::mem::take(&mut seen) >= count {

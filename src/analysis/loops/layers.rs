@@ -32,6 +32,8 @@ pub enum Doubt {
     NotLayers,
     Irregular,
     SmallPart,
+    /// Layers are recorded, but of a small part of the step.
+    SidePart,
 }
 
 impl Doubt {
@@ -45,6 +47,10 @@ impl Doubt {
             Self::Irregular => "Some stretches could be layers, but they are too unlike each other to count.",
             Self::SmallPart => {
                 "What repeats as layers do holds too few of the matrix products to be the model."
+            }
+            Self::SidePart => {
+                "The layers that they name hold under a tenth of the time in matrix products and attention, and \
+                 the rest does not repeat as layers do."
             }
         }
     }
@@ -172,9 +178,9 @@ fn as_layers(kernels: &[Kernel], pieces: &[Piece]) -> Option<f64> {
 }
 
 /// The runs of the length that holds the most matrix products.
-fn main_runs(turns: &Turns) -> Vec<Range<usize>> {
+fn main_runs(kernels: &[Kernel], turns: &Turns) -> Vec<Range<usize>> {
     let runs = turns
-        .runs()
+        .runs(kernels)
         .into_iter()
         .map(|run| trimmed(&turns.pieces, run))
         .filter(|run| run.len() + 1 >= MIN_LAYERS);
@@ -192,7 +198,7 @@ fn count_of(kernels: &[Kernel], role: Roles) -> usize {
 
 fn judge(kernels: &[Kernel], anchors: &[usize]) -> Result<Cut, Doubt> {
     let turns = Turns::new(kernels, anchors);
-    let runs = main_runs(&turns);
+    let runs = main_runs(kernels, &turns);
     let judged: Option<Vec<f64>> =
         runs.iter().map(|run| as_layers(kernels, &turns.pieces[run.clone()])).collect();
     let judged = judged.filter(|judged| !judged.is_empty()).ok_or(Doubt::NotLayers)?;

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::anchors::first_after;
 use super::{Kernel, Roles, attention_sites};
 
 /// Kinds of layer come round within this many layers, so pieces are compared no further apart.
@@ -12,6 +13,8 @@ pub const SAME_KIND: f64 = 0.75;
 const MIN_HEAD: usize = 3;
 /// A piece this many times as long as most is other work between two loops.
 const FAR_LONGER: usize = 3;
+/// A layer with two streams of tokens and norms on its queries and keys has eight. A model has more.
+const MAX_NORMS: usize = 12;
 
 #[derive(Clone)]
 pub struct Piece {
@@ -24,6 +27,8 @@ pub struct Piece {
     pub product_runs: usize,
     /// How often attention begins.
     pub attentions: usize,
+    /// Norms with products between them.
+    norms: usize,
     /// Kernels of attention, activations and experts, of which a head has none.
     inner: usize,
     /// Distinct kernels that are no products.
@@ -70,6 +75,7 @@ impl Piece {
                 .filter(|(kernel, next)| is_product(kernel) && !is_product(next))
                 .count(),
             attentions: attention_sites(kernels).len(),
+            norms: first_after(kernels, Roles::NORM_PART, Roles::PRODUCT, 1).len(),
             inner: kernels.iter().filter(|kernel| kernel.roles.has(inner)).count(),
             others: others.len(),
         }
@@ -104,7 +110,9 @@ impl Piece {
     pub fn could_be_a_layer(&self) -> bool {
         let parts = [Roles::ATTENTION, Roles::NORM_PART, Roles::ACTIVATION | Roles::GATE | Roles::EXPERTS];
         let known_parts = parts.iter().filter(|&&part| self.roles.has(part)).count();
-        self.product_runs >= 2 && (known_parts >= 2 || (self.product_runs >= 4 && self.others >= 3))
+        self.product_runs >= 2
+            && self.norms <= MAX_NORMS
+            && (known_parts >= 2 || (self.product_runs >= 4 && self.others >= 3))
     }
 
     /// Whether it is `whole` but for a few lost records.
@@ -124,6 +132,21 @@ impl Piece {
             && (1..added).contains(&added_products)
             && self.inner <= usual.inner
     }
+}
+
+/// Whether `kernels` are parts of two turns and much else that none of `others` runs, with matrix products
+/// but no attention or experts. That is a head, where the kinds of layer on its two sides differ.
+fn has_foreign_head<'a>(kernels: &[Kernel], others: impl Iterator<Item = &'a Piece> + Clone) -> bool {
+    let lengths = others.clone().map(Piece::length);
+    let Some((shortest, longest)) = lengths.clone().min().zip(lengths.max()) else { return false };
+    if kernels.len() < longest + MIN_HEAD {
+        return false;
+    }
+    let foreign = kernels.iter().filter(|kernel| !others.clone().any(|other| other.has_name(kernel.name)));
+    let count = |roles: Roles| foreign.clone().filter(|kernel| kernel.roles.has(roles)).count();
+    count(Roles::PRODUCT) >= 2
+        && count(Roles::ATTENTION | Roles::EXPERTS) == 0
+        && (kernels.len() / 3..=kernels.len() - shortest / 2).contains(&foreign.clone().count())
 }
 
 /// The other pieces within reach of the one at `at`, the nearest first.
@@ -197,7 +220,7 @@ impl Turns {
     }
 
     /// Whether the loop ends, and begins again, inside each piece.
-    fn breaks(&self) -> Vec<bool> {
+    fn breaks(&self, kernels: &[Kernel]) -> Vec<bool> {
         let lengths = sorted(self.pieces.iter().map(Piece::length));
         let longest = lengths.get(lengths.len() * 7 / 10).map_or(0, |usual| FAR_LONGER * usual);
         // Routers sample too, but in most layers.
@@ -214,15 +237,21 @@ impl Turns {
             let has_head = others.clone().any(|other| {
                 other.length() < piece.length() && is_usual(other) && piece.adds_a_head_to(other)
             });
-            piece.length() > longest || piece.roles.has(outer) || has_head
+            let own = &kernels[self.anchors[at]..self.anchors[at + 1]];
+            piece.length() > longest || piece.roles.has(outer) || has_head || has_foreign_head(own, others)
         });
         breaks.collect()
     }
 
     /// The unbroken runs of the loop, as ranges of `pieces`. Each has one more anchor than pieces.
-    pub fn runs(&self) -> Vec<Range<usize>> {
-        let breaks: Vec<usize> =
-            self.breaks().iter().enumerate().filter(|(_, is_break)| **is_break).map(|(at, _)| at).collect();
+    pub fn runs(&self, kernels: &[Kernel]) -> Vec<Range<usize>> {
+        let breaks: Vec<usize> = self
+            .breaks(kernels)
+            .iter()
+            .enumerate()
+            .filter(|(_, is_break)| **is_break)
+            .map(|(at, _)| at)
+            .collect();
         let starts = [0].into_iter().chain(breaks.iter().map(|at| at + 1));
         starts.zip(breaks.iter().copied().chain([self.pieces.len()])).map(|(start, end)| start..end).collect()
     }

@@ -1,4 +1,6 @@
 mod counts;
+mod several_models;
+mod training;
 
 use serde_json::json;
 

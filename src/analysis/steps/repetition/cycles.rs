@@ -176,7 +176,8 @@ fn passes(launches: &Launches, anchors: &[usize]) -> Option<Cycle> {
         return None;
     }
     let turns = Turns::new(&launches.kernels, anchors);
-    let layers: Vec<Range<usize>> = turns.runs().into_iter().map(|run| run.start..run.end + 1).collect();
+    let layers: Vec<Range<usize>> =
+        turns.runs(&launches.kernels).into_iter().map(|run| run.start..run.end + 1).collect();
     let mut lengths: Vec<usize> = layers.iter().map(Range::len).collect();
     lengths.sort_unstable();
     let usual = lengths[(lengths.len() - 1) / 2];

@@ -38,7 +38,7 @@ fn headline(report: &Report, details: &Details) -> Block {
     };
     if report.layers.is_empty() {
         let detail = format!(
-            "No range or module frame names one in {basis}. {}",
+            "Neither ranges nor module frames give the model's layers in {basis}. {}",
             details.why_none.unwrap_or_default()
         );
         return verdict("No layers were found.", detail, Tone::Neutral);
