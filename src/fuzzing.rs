@@ -5,11 +5,11 @@ use std::fmt::Write;
 use crate::analysis::dependencies::{Dependencies, Point};
 use crate::analysis::path::WholePath;
 use crate::engine::{Engine, views};
-use crate::import::{Content, Loaded, Loader, Piece, Route, Unpacker};
+use crate::import::{Content, Loaded, Loader, Piece, Route, Scanned, Unpacker};
 use crate::model::{Id, Nanos};
 use crate::protocol::{DocId, LoadOptions, Params, Request};
 
-fn load_in_chunks(bytes: &[u8], size: usize) -> Option<Loaded> {
+fn load_in_chunks(bytes: &[u8], size: usize, scans_ahead: bool) -> Option<Loaded> {
     let mut loader = Loader::new(LoadOptions::default());
     // White space gets the loader past recognising the file, which it does from one piece.
     let padding = [b' '; crate::import::recognise::HEAD_BYTES];
@@ -19,12 +19,16 @@ fn load_in_chunks(bytes: &[u8], size: usize) -> Option<Loaded> {
         .into_iter()
         .chain(data.map(|bytes| Piece::Data { bytes, progress: 1.0 }))
         .chain([Piece::End(None)]);
-    pieces.find_map(|piece| loader.feed(piece))?.ok()
+    let feed = |piece: Piece<&[u8]>| match piece {
+        Piece::Data { bytes, .. } if scans_ahead => loader.feed_scanned(piece, Scanned::of(bytes).as_ref()),
+        _ => loader.feed(piece),
+    };
+    pieces.find_map(feed)?.ok()
 }
 
-/// Any text as a list of events. Valid JSON must read the same in small chunks as whole.
+/// Any text as a list of events. Valid JSON must read the same whole, in small chunks and scanned ahead.
 pub fn scanner(bytes: &[u8]) {
-    let read = |size: usize| match load_in_chunks(bytes, size)?.content {
+    let read = |size: usize, scans_ahead: bool| match load_in_chunks(bytes, size, scans_ahead)?.content {
         Content::Trace(trace) => {
             assert!(trace.host.iter().all(|event| Nanos::ZERO <= event.start && event.start <= event.end));
             assert!(trace.ops.iter().all(|op| Nanos::ZERO <= op.start && op.start <= op.end));
@@ -36,9 +40,11 @@ pub fn scanner(bytes: &[u8]) {
         }
         Content::Side(..) => None,
     };
-    let (whole, chunked) = (read(usize::MAX), read(bytes.len() % 23 + 1));
+    let (whole, chunked) = (read(usize::MAX, false), read(bytes.len() % 23 + 1, false));
+    let ahead = read(bytes.len() / 2 + 1, true);
     if serde_json::from_slice::<serde::de::IgnoredAny>(&[b"[", bytes, b"]"].concat()).is_ok() {
         assert_eq!(whole, chunked);
+        assert_eq!(whole, ahead);
     }
 }
 
@@ -127,7 +133,7 @@ fn events_from(bytes: &[u8]) -> String {
 pub fn analyses(bytes: &[u8]) {
     let mut engine = Engine::default();
     for part in [bytes, &bytes[bytes.len() / 10 * 5..]] {
-        let Some(loaded) = load_in_chunks(events_from(part).as_bytes(), usize::MAX) else { return };
+        let Some(loaded) = load_in_chunks(events_from(part).as_bytes(), usize::MAX, false) else { return };
         engine.open(DocId(engine.roster().len() as u32), loaded);
     }
     let whole = Params::default();

@@ -1,5 +1,5 @@
 // Runs in every worker. A worker unpacks files, holds documents or runs SQL. The first two are joined by a
-// port, so that one inflates while the other scans.
+// port, so that one inflates while the other scans. With cores to spare, the pieces go by way of workers that scan.
 /* global BlockReader */
 'use strict';
 
@@ -9,9 +9,11 @@
 
 /** Holds the largest piece that the unpacker makes. */
 const BUFFER_BYTES = 1 << 20;
-/** The unpacker waits when this many buffers are unread. */
+/** The unpacker waits when this many buffers are unread, and more for each worker that scans. */
 const BUFFERS = 6;
-const PROGRESS_EVERY_MS = 80;
+const BUFFERS_PER_SCANNER = 2;
+/** Each report redraws the page, on cores that the reading needs. */
+const PROGRESS_EVERY_MS = 250;
 const WARM_UP_MS = 900;
 
 let panic = '';
@@ -73,23 +75,28 @@ function startSqlite() {
 
 /**
  * Buffers go to the reader full and come back empty, which bounds the memory in flight.
- * @param {MessagePort} port
+ * @param {MessagePort[]} ports to the reader, and then to each worker that scans for it
  */
-function bufferRing(port) {
+function bufferRing([port, ...scanners]) {
   /** @type {Uint8Array<ArrayBuffer>[]} */
   const free = [];
-  let made = 0;
+  const most = BUFFERS + BUFFERS_PER_SCANNER * scanners.length;
+  let [made, sent] = [0, 0];
   let wake = () => {};
   const ring = {
     stopped: false,
     async take() {
-      while (!free.length && made >= BUFFERS) await new Promise((resolve) => (wake = () => resolve(null)));
+      while (!free.length && made >= most) await new Promise((resolve) => (wake = () => resolve(null)));
       return free.pop() ?? (made++, new Uint8Array(BUFFER_BYTES));
     },
     /** @param {Uint8Array<ArrayBuffer>} buffer */
     giveBack: (buffer) => void free.push(buffer),
     /** @type {Send} */
-    send: (piece, buffer) => port.postMessage({ piece, buffer }, [buffer.buffer]),
+    send(piece, buffer) {
+      const way = scanners[sent % scanners.length] ?? port;
+      way.postMessage({ number: sent++, piece, buffer }, [buffer.buffer]);
+    },
+    end: () => port.postMessage({ number: sent }),
   };
   port.onmessage = ({ data }) => {
     free.push(data.buffer);
@@ -121,11 +128,11 @@ async function sendRows(file, ring) {
   reader.close();
 }
 
-/** @param {{ file: File, name: string, port: MessagePort }} job */
-async function unpack({ file, name, port }) {
+/** @param {{ file: File, name: string, ports: MessagePort[] }} job */
+async function unpack({ file, name, ports }) {
   const reader = new BlockReader(file, { ahead: 1, kept: 3 });
   const unpacking = new (await engine).Unpacking(name, reader);
-  const ring = bufferRing(port);
+  const ring = bufferRing(ports);
   let route = 'Stream';
   /** @type {Blob[]} */
   let spooled = [];
@@ -153,27 +160,53 @@ async function unpack({ file, name, port }) {
     }
     ring.send(piece, buffer);
   }
-  port.postMessage({});
+  ring.end();
   unpacking.free();
   reader.close();
 }
 
-/** @param {{ port: MessagePort, options: object, firstId: number }} job */
-async function load({ port, options, firstId }) {
-  documents ??= new (await engine).Documents();
-  documents.begin(options, firstId);
-  await new Promise((resolve, reject) => {
-    port.onmessage = ({ data: { piece, buffer } }) => {
-      if (!piece) return resolve(null);
-      if (piece.Data) tell({ read: piece.Data.progress });
+/**
+ * Passes pieces on with their events scanned, until the page ends this worker.
+ * @param {{ ports: MessagePort[] }} job
+ */
+async function scan({ ports: [from, to] }) {
+  const exports = await engine;
+  await new Promise((_, reject) => {
+    from.onmessage = ({ data }) => {
       try {
-        port.postMessage({ wantsMore: documents.feed(piece, buffer), buffer }, [buffer.buffer]);
+        const scanned = data.piece.Data && exports.scan(data.buffer.subarray(0, data.piece.Data.bytes));
+        to.postMessage({ ...data, scanned }, [data.buffer.buffer, ...(scanned ? [scanned.buffer] : [])]);
       } catch (error) {
         reject(error);
       }
     };
   });
-  port.close();
+}
+
+/** @param {{ ports: MessagePort[], options: object, firstId: number }} job */
+async function load({ ports, options, firstId }) {
+  documents ??= new (await engine).Documents();
+  documents.begin(options, firstId);
+  /** The pieces that have overtaken an earlier one, by number. */
+  const arrived = new Map();
+  let next = 0;
+  await new Promise((resolve, reject) => {
+    /** @param {MessageEvent} message */
+    const take = ({ data }) => {
+      for (arrived.set(data.number, data); arrived.has(next); arrived.delete(next++)) {
+        const { piece, buffer, scanned } = arrived.get(next);
+        if (!piece) return resolve(null);
+        if (piece.Data) tell({ read: piece.Data.progress });
+        try {
+          ports[0].postMessage({ wantsMore: documents.feed(piece, buffer, scanned), buffer }, [buffer.buffer]);
+        } catch (error) {
+          return reject(error);
+        }
+      }
+    };
+    ports.forEach((port) => (port.onmessage = take));
+  });
+  ports.forEach((port) => port.close());
   return documents.finish();
 }
 
@@ -201,6 +234,7 @@ function bulk(value, depth) {
 /** @type {Record<string, (job: any) => Promise<unknown>>} */
 const jobs = {
   unpack,
+  scan,
   load,
   ask: async ({ message }) => documents.answer(message),
   query: async ({ message }) => (queries ??= new (await startSqlite()).Queries()).answer(message),

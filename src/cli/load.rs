@@ -1,17 +1,16 @@
-//! Reads files from disk: one thread unpacks while another scans, and several files at a time.
+//! Reads files from disk: several at a time, with a progress bar.
 
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, mpsc};
+use std::sync::Mutex;
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 
 use crate::engine::{Document, Engine, Failure, Outcome};
-use crate::import::{Loaded, Loader, Piece, on_disk, report};
+use crate::import::{Loaded, report, threads};
 use crate::protocol::recordings::by_recording;
-use crate::protocol::{DocId, LoadOptions, Refusal};
+use crate::protocol::{DocId, LoadOptions, Refusal, cores};
 
-const CHUNKS_IN_FLIGHT: usize = 4;
 /// A read shorter than this shows no progress bar.
 const PATIENCE: Duration = Duration::from_millis(400);
 const PROGRESS_UNITS: f64 = 1000.0;
@@ -23,39 +22,20 @@ struct Opened(Document);
 unsafe impl Send for Opened {}
 
 /// `parts` are one file, or the files of one recording.
-fn load(parts: &[PathBuf], options: &LoadOptions, bar: &ProgressBar) -> Vec<Result<Loaded, Refusal>> {
-    let (sender, pieces) = mpsc::sync_channel(CHUNKS_IN_FLIGHT);
-    std::thread::scope(|scope| {
-        scope.spawn(move || {
-            on_disk::unpack_parts(parts, |piece| sender.send(piece.map(|bytes| bytes.to_vec())).is_ok())
-        });
-        let mut loader = Loader::new(options.clone());
-        let (mut outcomes, mut shown) = (Vec::new(), 0);
-        for piece in pieces {
-            if let Piece::Data { progress, .. } = piece {
-                let reached = (progress * PROGRESS_UNITS) as u64;
-                bar.inc(reached.saturating_sub(std::mem::replace(&mut shown, reached)));
-                if bar.elapsed() > PATIENCE && bar.is_hidden() {
-                    bar.set_draw_target(ProgressDrawTarget::stderr());
-                }
-            }
-            outcomes.extend(loader.feed(piece.map(Vec::as_slice)));
-            if loader.is_done() {
-                break;
-            }
-        }
-        outcomes
-    })
-}
-
-/// A report is opened only if it `is_named`. In a folder it is likely to be a copy of the traces beside it.
-fn load_any(
+fn load(
     parts: &[PathBuf],
-    is_named: bool,
     options: &LoadOptions,
+    scanners: usize,
     bar: &ProgressBar,
 ) -> Vec<Result<Loaded, Refusal>> {
-    is_named.then(|| report::load(&parts[0], options)).flatten().unwrap_or_else(|| load(parts, options, bar))
+    let mut shown = 0;
+    threads::load(parts, options, scanners, |progress| {
+        let reached = (progress * PROGRESS_UNITS) as u64;
+        bar.inc(reached.saturating_sub(std::mem::replace(&mut shown, reached)));
+        if bar.elapsed() > PATIENCE && bar.is_hidden() {
+            bar.set_draw_target(ProgressDrawTarget::stderr());
+        }
+    })
 }
 
 /// Whether the same recording lies beside this file, in a form that is quicker to open or holds more.
@@ -103,9 +83,13 @@ pub fn open_all(engine: &mut Engine, paths: &[PathBuf], options: &LoadOptions) -
     let queue = Mutex::new(files.iter().enumerate());
     let next = || queue.lock().ok()?.next();
     // All the files stay open, so reading many at once takes little more memory than reading them in turn.
-    let readers = std::thread::available_parallelism().map_or(1, usize::from).min(files.len());
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    let readers = cores.min(files.len());
     let open = |parts: &[PathBuf]| -> Vec<Result<Opened, Refusal>> {
-        let outcomes = load_any(parts, paths.contains(&parts[0]), options, &bar).into_iter();
+        // A report in a folder is likely to be a copy of the traces beside it, so only a named one is opened.
+        let report = paths.contains(&parts[0]).then(|| report::load(&parts[0], options)).flatten();
+        let scanners = cores::scanners(cores, readers, parts[0].metadata().map_or(0, |file| file.len()));
+        let outcomes = report.unwrap_or_else(|| load(parts, options, scanners, &bar)).into_iter();
         outcomes.map(|outcome| Ok(Opened(Document::new(DocId(0), outcome?)))).collect()
     };
     let mut results: Vec<_> = std::thread::scope(|scope| {

@@ -1,4 +1,4 @@
-use super::kineto::KinetoReader;
+use super::kineto::{KinetoReader, Scanned};
 use super::nsight::NsightReader;
 use super::recognise::{Format, HEAD_BYTES, TraceFormat, recognise};
 use super::rows::RowReader;
@@ -23,6 +23,10 @@ pub struct Loaded {
 pub(super) trait TraceReader {
     /// `progress` is the share of the file read, where known.
     fn feed(&mut self, chunk: &[u8], progress: Option<f64>);
+    /// As [`Self::feed`], for a chunk in which trace events were found ahead of time.
+    fn feed_scanned(&mut self, chunk: &[u8], _: &Scanned, progress: Option<f64>) {
+        self.feed(chunk, progress);
+    }
     /// The bytes that the trace will take, so far.
     fn memory(&self) -> u64;
     /// Whether it has given up on the rest of the file.
@@ -77,13 +81,18 @@ impl Loader {
 
     /// Each member has one outcome: at its end, or as soon as it is refused.
     pub fn feed(&mut self, piece: Piece<&[u8]>) -> Option<Outcome> {
+        self.feed_scanned(piece, None)
+    }
+
+    /// As [`Self::feed`], with what another core has made of the piece's bytes.
+    pub fn feed_scanned(&mut self, piece: Piece<&[u8]>, scanned: Option<&Scanned>) -> Option<Outcome> {
         let result = match piece {
             Piece::Begin { name, archived, .. } => {
                 (self.name, self.archived, self.reader) = (name, archived, Reader::Head(Vec::new()));
                 return None;
             }
             _ if matches!(self.reader, Reader::Settled) => return None,
-            Piece::Data { bytes, progress } => match self.data(bytes, progress) {
+            Piece::Data { bytes, progress } => match self.data(bytes, scanned, progress) {
                 Ok(false) => return None,
                 Ok(true) => self.end(None),
                 Err(refusal) => Err(refusal),
@@ -104,7 +113,7 @@ impl Loader {
     }
 
     /// Returns whether the reader has had all that it can take.
-    fn data(&mut self, bytes: &[u8], progress: f64) -> Result<bool, Refusal> {
+    fn data(&mut self, bytes: &[u8], scanned: Option<&Scanned>, progress: f64) -> Result<bool, Refusal> {
         match &mut self.reader {
             Reader::Head(head) => {
                 head.extend_from_slice(bytes);
@@ -115,7 +124,10 @@ impl Loader {
             Reader::Trace(reader) => {
                 // In an archive the progress is of all members, and says nothing of this one's size.
                 let progress = (!self.archived).then_some(progress);
-                reader.feed(bytes, progress);
+                match scanned {
+                    Some(scanned) => reader.feed_scanned(bytes, scanned, progress),
+                    None => reader.feed(bytes, progress),
+                }
                 let (memory, stopped) = (reader.memory(), reader.has_stopped());
                 self.check_budget(memory, progress)?;
                 return Ok(stopped);
@@ -160,7 +172,7 @@ impl Loader {
             Format::Side(kind) => Reader::Side(kind, Vec::new()),
             Format::Foreign(message) => return Err(self.refuse(message)),
         };
-        self.data(&head, progress)
+        self.data(&head, None, progress)
     }
 
     fn end(&mut self, damage: Option<Damage>) -> Result<Content, Refusal> {

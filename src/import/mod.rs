@@ -2,7 +2,7 @@
 //!
 //! An [`Unpacker`] takes off compression and archives and yields [`Piece`]s. A [`Loader`] is fed
 //! those, recognises each member by its content, and reads it. The two run side by side, on two
-//! threads or in two workers.
+//! threads or in two workers. Any further cores turn chunks of JSON into [`Scanned`] events between the two.
 
 mod ascend;
 pub mod batches;
@@ -26,10 +26,12 @@ pub mod report;
 mod rework;
 mod rocprof;
 mod rows;
+#[cfg(all(feature = "cli", not(target_arch = "wasm32")))]
+pub mod threads;
 mod unpack;
 mod xla;
 
-pub use kineto::exported;
+pub use kineto::{Scanned, exported};
 pub use loader::{Content, Loaded, Loader};
 pub use unpack::{Damage, Piece, Route, Source, Unpacker, columns};
 

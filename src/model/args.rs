@@ -13,7 +13,7 @@ impl Args {
     pub const NONE: Self = Self(0);
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
 // A whole word for the tag lets the scanner copy values in two aligned moves.
 #[repr(u64)]
 pub enum ArgValue {
@@ -44,6 +44,11 @@ impl ArgStore {
         let shape = self.shapes.push(keys.into());
         self.known.insert(keys.into(), shape);
         shape
+    }
+
+    /// The keys of each shape, in the order of their ids.
+    pub fn shapes(&self) -> impl Iterator<Item = &[Sym]> {
+        self.shapes.iter().map(|keys| &**keys)
     }
 
     pub fn keys(&self, shape: Shape) -> &[Sym] {
@@ -124,8 +129,8 @@ impl ArgStore {
         self.bytes.len()
     }
 
-    #[inline]
-    fn write(&mut self, mut word: u64) {
+    #[inline(always)]
+    fn write(&mut self, word: u64) {
         if word >> 28 == 0 {
             // Without a branch on the length: spread the bits, write four bytes and keep those in use.
             let spread =
@@ -135,6 +140,11 @@ impl ArgStore {
             self.bytes.extend_from_slice(&(spread as u32 | continued).to_le_bytes());
             return self.bytes.truncate(self.bytes.len() - 3 + extra);
         }
+        self.write_long(word);
+    }
+
+    #[inline(never)]
+    fn write_long(&mut self, mut word: u64) {
         while word >= 0x80 {
             self.bytes.push(word as u8 | 0x80);
             word >>= 7;

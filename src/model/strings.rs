@@ -54,7 +54,7 @@ fn same_bytes(a: &[u8], b: &[u8]) -> bool {
 
 impl Strings {
     /// Takes bytes so that a reader need not validate text that it has seen before.
-    #[inline]
+    #[inline(always)]
     pub fn find(&self, bytes: &[u8]) -> Option<Sym> {
         self.table.find(hash(&self.hasher, bytes), |&sym| same_bytes(self.bytes(sym), bytes)).copied()
     }

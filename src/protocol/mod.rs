@@ -1,6 +1,7 @@
 //! What the page and the engine say to each other. Plain data, with no behaviour but formatting.
 
 mod chart;
+pub mod cores;
 mod page;
 mod params;
 pub mod query;

@@ -4,7 +4,7 @@ use serde_wasm_bindgen::{from_value, to_value};
 use wasm_bindgen::prelude::*;
 
 use crate::engine::{Engine, Failure};
-use crate::import::{Loader, Piece};
+use crate::import::{Loader, Piece, Scanned};
 use crate::protocol::{DocId, FileOutcome, FromWorker, ToWorker};
 
 #[wasm_bindgen]
@@ -41,15 +41,22 @@ impl Documents {
         Ok(())
     }
 
-    /// Takes what [`super::unpacking::Unpacking::next`] gave. Returns whether more is wanted.
-    pub fn feed(&mut self, piece: JsValue, buffer: &Uint8Array) -> Result<bool, JsValue> {
+    /// Takes what [`super::unpacking::Unpacking::next`] gave, and perhaps what [`super::unpacking::scan`]
+    /// made of it. Returns whether more is wanted.
+    pub fn feed(
+        &mut self,
+        piece: JsValue,
+        buffer: &Uint8Array,
+        scanned: Option<Vec<u8>>,
+    ) -> Result<bool, JsValue> {
         let Some(loader) = &mut self.loader else { return Ok(false) };
         let piece: Piece<usize> = from_value(piece)?;
         if let Piece::Data { bytes: count, .. } = piece {
             self.buffer.resize(count.max(self.buffer.len()), 0);
             buffer.subarray(0, count as u32).copy_to(&mut self.buffer[..count]);
         }
-        match loader.feed(piece.map(|&count| &self.buffer[..count])) {
+        let scanned: Option<Scanned> = scanned.and_then(|bytes| postcard::from_bytes(&bytes).ok());
+        match loader.feed_scanned(piece.map(|&count| &self.buffer[..count]), scanned.as_ref()) {
             Some(Ok(loaded)) => {
                 self.outcome.opened.push(self.engine.open(DocId(self.next_id), loaded));
                 self.next_id += 1;

@@ -2,7 +2,7 @@ use js_sys::Uint8Array;
 use wasm_bindgen::prelude::*;
 
 use super::file::{BlockReader, BrowserFile};
-use crate::import::{Piece, Source, Unpacker};
+use crate::import::{Piece, Scanned, Source, Unpacker};
 
 impl Source for BrowserFile {
     fn len(&self) -> u64 {
@@ -34,4 +34,10 @@ impl Unpacking {
         });
         Ok(serde_wasm_bindgen::to_value(&piece)?)
     }
+}
+
+/// The trace events in a piece's bytes, for the worker that reads them.
+#[wasm_bindgen]
+pub fn scan(bytes: &[u8]) -> Option<Vec<u8>> {
+    postcard::to_allocvec(&Scanned::of(bytes)?).ok()
 }

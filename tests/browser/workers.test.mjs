@@ -1,6 +1,8 @@
 // Workers: Nsight exports in the browser, and what a crash costs.
 import assert from 'node:assert/strict';
 import fs from 'node:fs';
+import os from 'node:os';
+import path from 'node:path';
 import { after, test } from 'node:test';
 import zlib from 'node:zlib';
 import { corpus, drop, fixture, needsCorpus, startSite } from './harness.mjs';
@@ -74,6 +76,42 @@ test('SQLite is fetched only when a database arrives, and a corrupt one is named
   assert.equal(await drop(page, file('run.sqlite', 'SQLite format 3\0 and nothing of the kind')), 'error');
   await page.getByText('corrupt or cut short').waitFor();
   assert.equal(asksForSqlite(page), true);
+});
+
+/** A tab that takes the machine for one of `cores`, and lists the jobs that it gives its workers. */
+async function withCores(cores) {
+  const page = await site.open();
+  await page.evaluate((value) => {
+    Object.defineProperty(navigator, 'hardwareConcurrency', { value });
+    const post = Worker.prototype.postMessage;
+    window.jobs = [];
+    Worker.prototype.postMessage = function (message, moved) {
+      window.jobs.push(message.job);
+      post.call(this, message, moved);
+      if (message.job === 'scan') window.onScan?.(this);
+    };
+  }, cores);
+  return page;
+}
+
+test('spare cores scan a large file, to the same figures, and one that crashes is reported', async (t) => {
+  const folder = fs.mkdtempSync(path.join(os.tmpdir(), 'longpole-'));
+  t.after(() => fs.rmSync(folder, { recursive: true }));
+  const large = path.join(folder, 'large.json');
+  fs.writeFileSync(large, trace('', { steps: 30, kernels: 1000, kernelName: (index) => `kernel_${index % 9}` }).buffer);
+  const page = await withCores(5);
+  assert.equal(await drop(page, large), 'ready');
+  assert.equal(await page.evaluate(() => window.jobs.filter((job) => job === 'scan').length), 3);
+  const text = await summaries(page);
+  assert.ok(text.includes(`30,000 linked`) && text.includes(`Kernels 30,000 ${count(30 * 500_500 * 1000)} ns`), text);
+
+  await page.evaluate(() => {
+    window.onScan = (worker) => setTimeout(() => worker.dispatchEvent(new ErrorEvent('error', { message: 'a fault' })));
+  });
+  assert.equal(await drop(page, large), 'error');
+  await page.getByText('its worker stopped (a fault)').waitFor();
+  assert.deepEqual(page.errors, []);
+  await page.close();
 });
 
 test('a worker that crashes is reported, and the other trace stays open', async () => {

@@ -64,6 +64,15 @@ impl<'a> Lexer<'a> {
         Ok(byte)
     }
 
+    /// Moves past the commas and white space between two events, and returns the next byte.
+    #[inline(always)]
+    pub fn after_separators(&mut self) -> Option<u8> {
+        while self.peek().is_some_and(|byte| byte == b',' || byte.is_ascii_whitespace()) {
+            self.at += 1;
+        }
+        self.peek()
+    }
+
     /// Moves to an object's next value and returns its key, or moves past the object's end.
     pub fn next_key(&mut self, first: bool) -> Lexed<Option<&'a [u8]>> {
         let mut commas = 0;

@@ -1,5 +1,6 @@
 //! The PyTorch profiler's JSON (Kineto, a dialect of the Trace Event Format), read as it streams.
 
+mod ahead;
 mod category;
 mod decimal;
 mod events;
@@ -14,6 +15,7 @@ mod tracks;
 
 use memchr::memmem;
 
+pub use self::ahead::Scanned;
 use self::events::EventSink;
 use self::lexer::{Fault, Lexer};
 use self::scanner::Scanner;
@@ -49,6 +51,8 @@ pub struct KinetoReader {
     bare_list: bool,
     saw_list: bool,
     stop_cause: Option<String>,
+    #[cfg(test)]
+    pub taken_as_scanned: usize,
 }
 
 /// Enough of a chunk to finish almost any event that the last one cut.
@@ -66,6 +70,8 @@ impl KinetoReader {
             bare_list: false,
             saw_list: false,
             stop_cause: None,
+            #[cfg(test)]
+            taken_as_scanned: 0,
         }
     }
 }
@@ -103,6 +109,27 @@ impl TraceReader for KinetoReader {
             pending.extend_from_slice(&chunk[used..]);
         }
         self.pending = pending;
+    }
+
+    fn feed_scanned(&mut self, chunk: &[u8], scanned: &Scanned, progress: Option<f64>) {
+        // With the brace, which shows that the event before it has ended.
+        let (head, rest) = chunk.split_at(scanned.range.start + 1);
+        self.feed(head, progress);
+        // What is pending may have been waiting for more text, to be tried again.
+        if self.place == Place::Events && (2..=chunk.len()).contains(&self.pending.len()) {
+            let pending = std::mem::take(&mut self.pending);
+            self.pending = pending[self.scan(&pending, false)..].to_vec();
+        }
+        if self.place != Place::Events || self.pending != b"{" {
+            return self.feed(rest, None);
+        }
+        self.pending.clear();
+        scanned.add_to(&mut self.sink);
+        #[cfg(test)]
+        {
+            self.taken_as_scanned += scanned.range.len();
+        }
+        self.feed(&chunk[scanned.range.end..], None);
     }
 
     fn finish(mut self: Box<Self>) -> Result<Trace, String> {
@@ -214,17 +241,15 @@ impl KinetoReader {
     fn events(&mut self, text: &[u8], last: bool) -> usize {
         let mut lexer = Lexer::new(text, last);
         loop {
-            while lexer.peek().is_some_and(|byte| byte == b',' || byte.is_ascii_whitespace()) {
-                lexer.at += 1;
-            }
-            let start = lexer.at;
-            let fault = match lexer.peek() {
+            let (next, start) = (lexer.after_separators(), lexer.at);
+            let Trace { strings, args, .. } = &mut self.sink.builder.trace;
+            let fault = match next {
                 None => return start,
                 Some(b']') => {
                     self.place = Place::Metadata;
                     return start + 1;
                 }
-                Some(b'{') => match self.scanner.event(&mut lexer, &mut self.sink.builder.trace) {
+                Some(b'{') => match self.scanner.event(&mut lexer, strings, args) {
                     Ok(event) => {
                         self.sink.add(event, lexer.repaired);
                         continue;

@@ -3,9 +3,9 @@
 use super::decimal;
 use super::layout::{Layout, Literal, Slot, Step, StepId};
 use super::lexer::{Lexed, Lexer, Within};
-use crate::model::{ArgValue, Nanos, Shape, Strings, Sym, Trace};
+use crate::model::{ArgStore, ArgValue, Nanos, Shape, Strings, Sym};
 
-#[derive(Default)]
+#[derive(Default, serde::Serialize, serde::Deserialize)]
 pub struct Event {
     pub phase: Option<ArgValue>,
     pub category: Option<ArgValue>,
@@ -17,6 +17,7 @@ pub struct Event {
     pub duration: Option<Nanos>,
     /// `None` with no arguments.
     pub shape: Option<Shape>,
+    #[serde(skip)]
     pub values: Vec<ArgValue>,
 }
 
@@ -37,7 +38,12 @@ fn ends_value(byte: Option<&u8>) -> bool {
 impl Scanner {
     /// The lexer is at the event's opening brace.
     #[inline]
-    pub fn event(&mut self, lexer: &mut Lexer<'_>, trace: &mut Trace) -> Lexed<&Event> {
+    pub fn event(
+        &mut self,
+        lexer: &mut Lexer<'_>,
+        strings: &mut Strings,
+        args: &mut ArgStore,
+    ) -> Lexed<&Event> {
         if self.layout.steps.len() > MAX_STEPS {
             self.layout = Layout::default();
         }
@@ -46,7 +52,6 @@ impl Scanner {
         self.event = Event { values, ..Event::default() };
         lexer.repaired = false;
         lexer.at += 1;
-        let strings = &mut trace.strings;
         let (layout, event) = (&mut self.layout, &mut self.event);
         let mut id = Layout::start();
         let mut step = &mut layout.steps[id];
@@ -81,7 +86,7 @@ impl Scanner {
         lexer.at = lexer.text.len() - rest.len();
         if !event.values.is_empty() {
             if layout.steps[id].shape.is_none() {
-                layout.steps[id].shape = Some(trace.args.shape(&layout.arg_keys(id)));
+                layout.steps[id].shape = Some(args.shape(&layout.arg_keys(id)));
             }
             event.shape = layout.steps[id].shape;
         }

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use super::{events, warnings};
 use crate::import::kineto::KinetoReader;
 use crate::import::loader::TraceReader;
-use crate::import::{Content, Loader, Piece, Route};
+use crate::import::{Content, Loader, Piece, Route, Scanned, threads};
 use crate::model::*;
 use crate::protocol::LoadOptions;
 use crate::testing::{self, Script, fixture};
@@ -64,6 +64,73 @@ fn read_in_chunks(text: &[u8], mut size: impl FnMut() -> usize) -> Result<Trace,
         reader.feed(rest.split_off(..size().min(rest.len())).unwrap(), None);
     }
     reader.finish()
+}
+
+/// As [`read_in_chunks`], with each chunk scanned ahead. Also gives how many bytes were taken from that.
+fn read_scanned(text: &[u8], size: usize) -> (Trace, usize) {
+    let mut reader = Box::new(KinetoReader::new(LoadOptions::default()));
+    for chunk in text.chunks(size) {
+        match Scanned::of(chunk) {
+            Some(scanned) => reader.feed_scanned(chunk, &scanned, None),
+            None => reader.feed(chunk, None),
+        }
+    }
+    let taken = reader.taken_as_scanned;
+    (reader.finish().unwrap(), taken)
+}
+
+/// Returns the share of `text` that was taken as scanned ahead.
+#[track_caller]
+fn check_scanning_ahead(text: &[u8], size: usize, label: &str) -> f64 {
+    let ((ahead, taken), plain) = (read_scanned(text, size), read_in_chunks(text, || size).unwrap());
+    assert_eq!((events(&ahead), warnings(&ahead)), (events(&plain), warnings(&plain)), "{label}, {size}");
+    let texts = |trace: &Trace| -> Vec<String> {
+        (0..trace.strings.len()).map(|index| trace[Sym::at(index)].to_owned()).collect()
+    };
+    assert_eq!(texts(&ahead), texts(&plain), "{label}, {size}");
+    taken as f64 / text.len() as f64
+}
+
+#[test]
+fn scanning_ahead_changes_nothing_and_does_most_of_the_work() {
+    for seed in 0..30 {
+        let random = &mut Rng::with_seed(seed);
+        let source = random_events(random, 200);
+        let written: Vec<String> = source.iter().map(|event| scrambled(event, random)).collect();
+        let text = format!("{{\"traceEvents\": [{}]}}", written.join(",\n"));
+        check_scanning_ahead(text.as_bytes(), random.usize(100..1000), "whole");
+        assert!(check_scanning_ahead(text.as_bytes(), 8000, "whole") > 0.8, "seed {seed}");
+        let mut damaged = text.into_bytes();
+        for _ in 0..10 {
+            let at = random.usize(100..damaged.len());
+            damaged[at] = b"\"{}],\\\xFF"[random.usize(..7)];
+        }
+        check_scanning_ahead(&damaged, random.usize(300..3000), &format!("seed {seed}"));
+    }
+}
+
+#[test]
+fn what_only_looks_like_events_is_not_taken_from_a_scan_ahead() {
+    let event = |name: &str, args: Value| json!({ "ph": "X", "cat": "cpu_op", "name": name, "pid": 1, "tid": 1, "ts": 5, "dur": 1, "args": args });
+    let decoys = json!(vec![event("decoy", json!({})); 30]);
+    let real = vec![event("real", json!({ "inner": decoys })); 4];
+    let text = json!({ "before": decoys, "traceEvents": real, "after": decoys }).to_string();
+    for size in (150..4000).step_by(77) {
+        let (trace, _) = read_scanned(text.as_bytes(), size);
+        assert_eq!(trace.host.iter().map(|event| &trace[event.name]).collect::<Vec<_>>(), ["real"; 4]);
+    }
+}
+
+#[test]
+fn threads_that_scan_keep_the_order_of_a_file() {
+    let source = random_events(&mut Rng::with_seed(2), 12_000);
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, json!({ "traceEvents": source }).to_string()).unwrap();
+    for scanners in [1, 3] {
+        let outcomes = threads::load(&[file.path().into()], &LoadOptions::default(), scanners, |_| {});
+        let trace = testing::first_trace(outcomes);
+        assert!(events(&trace) == reference(&source) && warnings(&trace).is_empty(), "{scanners}");
+    }
 }
 
 /// What [`events`] should say, worked out from serde_json's reading.

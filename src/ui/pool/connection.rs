@@ -137,18 +137,18 @@ impl Connection {
         self.notify(Notice::Ended(why));
     }
 
-    /// Starts one of the jobs of `static/host.js` at once. A field named `port` is moved to the worker.
+    /// Starts one of the jobs of `static/host.js` at once. A list named `ports` is moved to the worker.
     pub fn run<T: DeserializeOwned>(
         self: &Rc<Self>,
         job: &str,
         fields: &[(&str, JsValue)],
     ) -> impl Future<Output = Result<T, Ended>> + use<T> {
         let id = self.next_id.replace(self.next_id.get().wrapping_add(1));
-        let (message, moved) = (Object::new(), Array::new());
+        let (message, mut moved) = (Object::new(), Array::new());
         for (name, value) in fields.iter().chain(&[("id", id.into()), ("job", job.into())]) {
             let _ = Reflect::set(&message, &(*name).into(), value);
-            if *name == "port" {
-                moved.push(value);
+            if *name == "ports" {
+                moved = Array::from(value);
             }
         }
         let answered = self

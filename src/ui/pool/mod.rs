@@ -3,6 +3,7 @@
 
 mod connection;
 mod opening;
+mod pipeline;
 mod query;
 mod save;
 

@@ -1,4 +1,4 @@
-//! Reads dropped files, several at a time, each through two workers.
+//! Reads dropped files, several at a time, each through a [`Pipeline`] of workers.
 
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
@@ -7,11 +7,12 @@ use js_sys::{Array, Promise, Uint8Array};
 use serde_bytes::ByteBuf;
 use wasm_bindgen::prelude::{JsCast, JsValue, wasm_bindgen};
 use wasm_bindgen_futures::{JsFuture, future_to_promise, spawn_local};
-use web_sys::{File, MessageChannel};
+use web_sys::File;
 
-use super::connection::{Connection, Ended, Notice, describe, field};
+use super::connection::{Connection, Ended, describe, field};
+use super::pipeline::Pipeline;
 use super::{Pool, PoolEvent};
-use crate::protocol::{DocInfo, FileOutcome, LoadOptions, Refusal};
+use crate::protocol::{DocInfo, FileOutcome, LoadOptions, Refusal, cores};
 use crate::ui::dom;
 use crate::units::format;
 
@@ -94,6 +95,10 @@ fn join_recordings(files: Vec<File>) -> Vec<File> {
 
 fn navigator_number(name: &str) -> Option<f64> {
     field(&web_sys::window()?.navigator(), name).as_f64()
+}
+
+fn core_count() -> usize {
+    navigator_number("hardwareConcurrency").unwrap_or(2.0) as usize
 }
 
 /// A file's path in the folder that was picked, or else its name.
@@ -239,9 +244,7 @@ impl Pool {
         self.show_progress(loading, &files.first().map(name_of).unwrap_or_default());
         let queue = Rc::new(RefCell::new(batches(files).into_iter()));
         // Each file keeps two cores busy.
-        let lanes = (navigator_number("hardwareConcurrency").unwrap_or(2.0) as usize / 2)
-            .clamp(1, MAX_WORKERS / 2)
-            .min(queue.borrow().len());
+        let lanes = (core_count() / 2).clamp(1, MAX_WORKERS / 2).min(queue.borrow().len());
         let lane = |_| {
             let (pool, loading, queue, options) =
                 (self.clone(), loading.clone(), queue.clone(), options.clone());
@@ -324,40 +327,21 @@ impl Pool {
         holder: &Rc<Connection>,
         loading: &Rc<Loading>,
     ) -> Result<FileOutcome, Ended> {
-        let crashed = |error: JsValue| Ended::Crashed(describe(&error));
-        let channel = MessageChannel::new().map_err(crashed)?;
-        let options = serde_wasm_bindgen::to_value(options).map_err(|error| crashed(error.into()))?;
+        let files = loading.read.borrow().iter().filter(|(_, share)| *share < 1.0).count();
+        let mut scanners = Vec::new();
+        for _ in 0..cores::scanners(core_count(), files, file.size() as u64) {
+            scanners.push(self.worker(loading).await?);
+        }
         let first_id = self.0.next_id.replace(self.0.next_id.get().wrapping_add(IDS_PER_FILE));
-        // If either worker ends, the other is ended too, or it would wait for ever.
-        let (pool, progress, name, partner) =
-            (self.clone(), Rc::downgrade(loading), name_of(file), Rc::downgrade(unpacker));
-        holder.listen(move |notice| match (notice, progress.upgrade()) {
-            (Notice::Read(share), Some(loading)) => {
+        let (pool, progress, name) = (self.clone(), Rc::downgrade(loading), name_of(file));
+        let on_read = move |share: f64| {
+            if let Some(loading) = progress.upgrade() {
                 loading.read.borrow_mut()[position].1 = share;
                 pool.show_progress(&loading, &name);
             }
-            (Notice::Ended(_), _) => {
-                partner.upgrade().into_iter().for_each(|partner| partner.end(Ended::Closed))
-            }
-            _ => {}
-        });
-        let partner = Rc::downgrade(holder);
-        unpacker.listen(move |notice| {
-            if let (Notice::Ended(why), Some(partner)) = (notice, partner.upgrade()) {
-                partner.end(why);
-            }
-        });
-        drop(unpacker.run::<()>(
-            "unpack",
-            &[("file", file.into()), ("name", name_of(file).into()), ("port", channel.port1().into())],
-        ));
-        let outcome = holder
-            .run(
-                "load",
-                &[("port", channel.port2().into()), ("options", options), ("firstId", first_id.into())],
-            )
-            .await;
-        [unpacker, holder].iter().for_each(|connection| connection.listen(|_| {}));
+        };
+        let pipeline = Pipeline { unpacker, scanners, holder };
+        let outcome = pipeline.read(file, &name_of(file), options, first_id, on_read).await;
         loading.read.borrow_mut()[position].1 = 1.0;
         outcome
     }
