@@ -75,13 +75,16 @@ fn value_bytes(serial_type: u64) -> Option<u32> {
 fn add_cell(batch: &mut Batch, column: usize, serial_type: u32, value: &[u8]) {
     let word = value.first_chunk().map_or(0, |word| i64::from_be_bytes(*word));
     match serial_type {
-        1..=6 => batch.add(column, Cell::Int(word >> (64 - 8 * NUMBER_BYTES[serial_type as usize]))),
-        8 | 9 => batch.add(column, Cell::Int(i64::from(serial_type) - 8)),
         0 => batch.add(column, Cell::Null),
         7 => match f64::from_bits(word as u64) {
             number if number.is_nan() => batch.add(column, Cell::Null),
             number => batch.add(column, Cell::Int(number.round() as i64)),
         },
+        // One case for all integers, whose sizes change from row to row. Types 8 and 9 are 0 and 1.
+        1..10 => {
+            let stored = word.wrapping_shr(64 - 8 * u32::from(NUMBER_BYTES[serial_type as usize]));
+            batch.add(column, Cell::Int(if serial_type < 8 { stored } else { i64::from(serial_type) - 8 }))
+        }
         _ => batch.add(column, Cell::Text(&value[..(serial_type as usize - 12) / 2])),
     }
 }

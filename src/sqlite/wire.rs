@@ -39,11 +39,13 @@ impl<'a> Cell<'a> {
     pub fn write(self, out: &mut Vec<u8>) {
         match self {
             Self::Null => out.push(NULL),
-            Self::Int(small @ 0..253) => out.push(small as u8),
             Self::Int(number) => {
-                let mut bytes = [WIDE; 9];
+                // Without a branch on the size, which a column changes from row to row.
+                let is_small = (number as u64) < u64::from(NULL);
+                let mut bytes = [if is_small { number as u8 } else { WIDE }; 9];
                 bytes[1..].copy_from_slice(&number.to_le_bytes());
                 out.extend_from_slice(&bytes);
+                out.truncate(out.len() - 8 * usize::from(is_small));
             }
             Self::Text(text) => {
                 out.push(TEXT);

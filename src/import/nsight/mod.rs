@@ -18,6 +18,10 @@ use crate::sqlite::tables::Table;
 use crate::sqlite::wire::Cell;
 use crate::units::format::counted;
 
+/// Lists of plain integers are compared as bytes, which WebAssembly does one at a time.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct KeyPart(i64);
+
 #[derive(Default)]
 pub struct NsightReader {
     builder: TraceBuilder,
@@ -34,8 +38,8 @@ pub struct NsightReader {
     waits: syncs::Waits,
     graphs: gpu::Graphs,
     /// Most events share their arguments with many others, so each distinct list is stored once.
-    shared_args: Map<Vec<i64>, (Sym, Args)>,
-    args_key: Vec<i64>,
+    shared_args: Map<Vec<KeyPart>, (Sym, Args)>,
+    args_key: Vec<KeyPart>,
     left_out: usize,
 }
 
@@ -70,8 +74,8 @@ impl NsightReader {
     ) -> (Sym, Args) {
         const MAX_SHARED: usize = 200_000;
         self.args_key.clear();
-        self.args_key.push(table as i64);
-        self.args_key.extend(cells.iter().map(|cell| cell.int().unwrap_or(i64::MIN)));
+        self.args_key.push(KeyPart(table as i64));
+        self.args_key.extend(cells.iter().map(|cell| KeyPart(cell.int().unwrap_or(i64::MIN))));
         if let Some(&known) = self.shared_args.get(&self.args_key) {
             return known;
         }
