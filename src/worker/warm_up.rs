@@ -5,6 +5,7 @@
 
 use wasm_bindgen::prelude::*;
 
+use crate::analysis::scenario::Target;
 use crate::engine::Engine;
 use crate::import::{Loader, Unpacker};
 use crate::protocol::timeline::{Question, TileRequest, TimelineReply, TimelineRequest};
@@ -18,8 +19,8 @@ const LANES: u32 = 40;
 #[wasm_bindgen]
 pub struct WarmUp(Vec<u8>);
 
-fn view(engine: &mut Engine, view: &str) {
-    engine.ask(DOC, Request::View { view: view.to_owned(), params: Params::default() });
+fn view(engine: &mut Engine, view: &str, params: Params) {
+    engine.ask(DOC, Request::View { view: view.to_owned(), params });
 }
 
 fn timeline(engine: &mut Engine, question: Question) -> Reply {
@@ -61,10 +62,15 @@ impl WarmUp {
             }
         }
         engine.ask(DOC, Request::Tabs);
-        view(&mut engine, "review");
+        view(&mut engine, "review", Params::default());
         draw(&mut engine, further);
         if further {
-            ["path", "highlights", "host", "what-if"].into_iter().for_each(|name| view(&mut engine, name));
+            ["path", "highlights", "host", "what-if"]
+                .into_iter()
+                .for_each(|name| view(&mut engine, name, Params::default()));
+            let mut slid = Params::default();
+            slid.add(Target::Kernels.option(), "norm=0.5");
+            view(&mut engine, "what-if", slid);
         }
     }
 }

@@ -125,6 +125,17 @@ fn curves(
     Ok(curves)
 }
 
+/// Equal for options with the same curves. A lone factor is what its own curve varies, so a slider's
+/// move keeps that curve.
+fn curves_key(options: &Options) -> Options {
+    let mut key = options.clone();
+    let mut scaled = key.adjustments.iter_mut().filter(|adjustment| adjustment.target.has_factor());
+    if let (Some(lone), None) = (scaled.next(), scaled.next()) {
+        lone.factor = 1.0;
+    }
+    key
+}
+
 /// `None` unless every step's marker gives its tokens.
 fn token_rates(steps: &Steps, changes: &[StepChange]) -> Option<TokenRates> {
     let tokens: u64 =
@@ -169,6 +180,9 @@ pub fn what_if(run: &Run, options: &Options) -> Result<Report, Error> {
         (prediction.steps(run, &window), scalable(&baseline.leaders, &options.adjustments));
     let contributors = prediction.contributors(trace).into_iter().take(MAX_CONTRIBUTORS);
     let changed = options.adjustments.iter().filter(|adjustment| adjustment.factor != 1.0);
+    let curves = run.latest(curves_key(options), || {
+        curves(run, &Model::of(run, &window), options, &scenario.changes, &scalable)
+    })?;
     Ok(Report {
         window: window.label.clone(),
         gain_at_limit_ns: baseline.gain_at_limit,
@@ -186,7 +200,7 @@ pub fn what_if(run: &Run, options: &Options) -> Result<Report, Error> {
         recorded_causes: Path::of(run, &window).causes,
         inferred_edges: prediction.inferred_edges(trace),
         changed: changed.map(|adjustment| Named::new(trace, adjustment)).collect(),
-        curves: curves(run, &Model::of(run, &window), options, &scenario.changes, &scalable)?,
+        curves: curves.to_vec(),
         scalable: scalable.iter().map(|adjustment| Named::new(trace, adjustment)).collect(),
     })
 }

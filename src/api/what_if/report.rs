@@ -88,6 +88,7 @@ impl Named {
 }
 
 /// The share of the window that is saved at each speed-up.
+#[derive(Clone)]
 pub struct Curve {
     /// In [`Report::scalable`].
     pub position: usize,
