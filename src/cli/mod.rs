@@ -143,12 +143,13 @@ fn run_view(view: &View, matches: &ArgMatches) -> Outcome<u8> {
     let blame = |failure: Failure| if all_read { failure } else { Failure::Input(failure.into_message()) };
     let (answer, text) = answer_view(&mut engine, view, matches).map_err(blame)?;
     output(&text)?;
-    // Freeing a large trace takes longer than leaving it to the system.
-    std::mem::forget(engine);
-    Ok(match (answer.regression, all_read) {
+    let status = match (answer.regression, all_read) {
         (true, _) => REGRESSION,
         _ if answer.inconclusive => INCONCLUSIVE,
         (_, false) if view.name == "summary" => UNREADABLE,
         _ => DONE,
-    })
+    };
+    // Freeing a large trace takes longer than leaving it to the system.
+    std::mem::forget((engine, answer));
+    Ok(status)
 }

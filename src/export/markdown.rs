@@ -4,11 +4,12 @@ use super::Redactor;
 use crate::protocol::{Block, Card, Cell, Page, Part, Plot, Table, Unit};
 use crate::units::format;
 
-const ROWS: usize = 5;
-
 pub struct Markdown<'a>(pub &'a Redactor);
 
 impl Markdown<'_> {
+    /// Of each table.
+    pub const ROWS: usize = 5;
+
     /// Text from a trace stays text: it makes no link, image, tag, mention or table cell.
     pub fn text(&self, text: &str) -> String {
         let mut safe = String::new();
@@ -45,7 +46,7 @@ impl Markdown<'_> {
         };
         let titles: Vec<_> =
             table.columns.iter().map(|column| (column.title.as_str(), column.unit.is_some())).collect();
-        let rows = table.rows.iter().take(ROWS);
+        let rows = table.rows.iter().take(Self::ROWS);
         let rows = rows.map(|row| {
             row.cells.iter().zip(&table.columns).map(|(cell, column)| text(cell, column.unit)).collect()
         });

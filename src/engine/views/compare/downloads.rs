@@ -29,7 +29,8 @@ pub fn markdown(tables: &Tables<'_>) -> String {
     let mut head = Page::from(page::notes(tables));
     head.blocks.insert(0, page::verdict(tables));
     head.table(tables.phases());
-    let details = [tables.kernels(), tables.replacements(), tables.host(), tables.layers()];
+    let details =
+        [tables.first_kernels(Markdown::ROWS), tables.replacements(), tables.host(), tables.layers()];
     let details = Page::from(Vec::from(details.map(|(_, table)| Block::Table(table))));
     let outcome = report.gate.as_deref().unwrap_or("No threshold was given.");
     let mut paragraphs = vec![format!("## {}", markdown.text(outcome))];

@@ -93,13 +93,16 @@ impl Tables<'_> {
         Table::new(title, before.into_iter().chain(own).chain(after).collect(), rows)
     }
 
-    /// For each key, a link to the position with that key that changed most.
-    fn links<'a, K: Eq + std::hash::Hash>(&'a self, key: impl Fn(&'a PositionChange) -> K) -> Map<K, Link> {
-        let mut links = Map::default();
+    /// Gives, for a key, a link to the position with that key that changed most.
+    fn links<'a, K: Eq + std::hash::Hash>(
+        &'a self,
+        key: impl Fn(&'a PositionChange) -> K,
+    ) -> impl Fn(K) -> Option<Link> {
+        let mut largest = Map::default();
         for change in self.comparison.positions_by_change() {
-            links.entry(key(change)).or_insert_with(|| self.evidence(change));
+            largest.entry(key(change)).or_insert(change);
         }
-        links.into_iter().filter_map(|(key, link)| Some((key, link?))).collect()
+        move |key| self.evidence(largest.get(&key)?)
     }
 
     pub fn waterfall(&self) -> Plot {
@@ -126,25 +129,25 @@ impl Tables<'_> {
     pub fn classes(&self) -> (Plot, Table) {
         let (classes, links) =
             (&self.comparison.classes, self.links(|change| self.comparison.kernel_of(&change.pairing).class));
-        let rows = classes.iter().map(|&(class, delta)| Row {
-            link: links.get(&class).cloned(),
-            ..row(vec![class_cell(class)], delta, vec![])
-        });
+        let rows = classes
+            .iter()
+            .map(|&(class, delta)| Row { link: links(class), ..row(vec![class_cell(class)], delta, vec![]) });
         let chart = bars(classes.iter().map(|&(class, delta)| (class.label().to_owned(), delta)));
         (chart, self.table("By class", vec![Column::text("Class")], vec![], rows))
     }
 
     pub fn kernels(&self) -> (Plot, Table) {
+        self.first_kernels(usize::MAX)
+    }
+
+    pub fn first_kernels(&self, count: usize) -> (Plot, Table) {
         let (kernels, links) = (
             &self.comparison.kernels,
             self.links(|change| &self.comparison.kernel_of(&change.pairing).name[..]),
         );
-        let rows = kernels.iter().map(|kernel| {
+        let rows = kernels.iter().take(count).map(|kernel| {
             let after = vec![kernel.counts[0].into(), kernel.counts[1].into(), class_cell(kernel.class)];
-            Row {
-                link: links.get(kernel.name).cloned(),
-                ..row(vec![kernel_cell(kernel.name)], kernel.delta, after)
-            }
+            Row { link: links(kernel.name), ..row(vec![kernel_cell(kernel.name)], kernel.delta, after) }
         });
         let after = vec![
             Column::number("Runs in A", Unit::Count),
@@ -165,7 +168,7 @@ impl Tables<'_> {
     pub fn layers(&self) -> (Plot, Table) {
         let (mut places, links) = (self.comparison.places.clone(), self.links(|change| change.place));
         let linked = |&(place, delta): &(Place, Delta)| Row {
-            link: links.get(&place).cloned(),
+            link: links(place),
             ..row(vec![place.label().into()], delta, vec![])
         };
         let table = self.table("By layer", vec![Column::text("Layer")], vec![], places.iter().map(linked));
@@ -176,7 +179,7 @@ impl Tables<'_> {
                 .map_or(if place == Place::Before { "before" } else { "after" }.to_owned(), |layer| {
                     layer.to_string()
                 });
-            Stack { link: links.get(&place).cloned(), ..stack(label, delta) }
+            Stack { link: links(place), ..stack(label, delta) }
         };
         let columns = places.iter().take(MAX_COLUMNS).map(column).collect();
         (
