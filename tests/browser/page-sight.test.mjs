@@ -164,3 +164,9 @@ test('the window bar counts steps one way, and reaches every occurrence of every
     await page.waitForURL(() => fragment(page).get('range') === 'range_99:1');
   });
 });
+
+test('help opens at its title in a short window', async (t) => {
+  const page = await opened(t, site, trace('run.json'), { viewport: { width: 700, height: 400 } });
+  await page.keyboard.press('?');
+  await inSight(page.getByRole('heading', { name: 'Keys' }));
+});
