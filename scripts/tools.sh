@@ -149,6 +149,8 @@ need_browsers() {
   has_chromium || missing+=(chromium fonts-dejavu-core)
   has firefox-esr || has firefox || missing+=(firefox-esr)
   [ ${#missing[@]} = 0 ] || from_apt "${missing[@]}" || true
+  # The tests are quicker in this, but not every distribution has it.
+  [ -n "${CHROMIUM:-}" ] || has chromium-headless-shell || from_apt chromium-headless-shell || true
   has_chromium || fail "The browser tests need Chromium. Install it, or set CHROMIUM to a browser's path."
 }
 

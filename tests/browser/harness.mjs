@@ -40,10 +40,17 @@ export async function serve(folder = dist, base = '/') {
   return { url: `http://127.0.0.1:${server.address().port}${base}`, close };
 }
 
+/**
+ * Benchmarks get Chromium as users have it. A test's tab lives for seconds, and most of its cost would be a browser
+ * window and optimising the WebAssembly. So tests prefer the headless shell, and optimise only the hottest code.
+ */
 export function launch() {
-  const find = 'command -v chromium || command -v chromium-browser || command -v google-chrome';
+  const isTest = !!process.env.NODE_TEST_CONTEXT;
+  const names = [...(isTest ? ['chromium-headless-shell'] : []), 'chromium', 'chromium-browser', 'google-chrome'];
+  const find = names.map((name) => `command -v ${name}`).join(' || ');
   const executablePath = process.env.CHROMIUM ?? execFileSync('sh', ['-c', find]).toString().trim();
-  return chromium.launch({ executablePath, args: ['--disable-quic'] });
+  const args = ['--disable-quic', ...(isTest ? ['--js-flags=--wasm-tiering-budget=1000000000'] : [])];
+  return chromium.launch({ executablePath, args });
 }
 
 /** A server and a browser. `open` gives a fresh tab on the empty page; call `close` when done. */
