@@ -13,7 +13,7 @@ impl Args {
     pub const NONE: Self = Self(0);
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 // A whole word for the tag lets the scanner copy values in two aligned moves.
 #[repr(u64)]
 pub enum ArgValue {

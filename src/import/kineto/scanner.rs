@@ -5,7 +5,7 @@ use super::layout::{Layout, Literal, Slot, Step, StepId};
 use super::lexer::{Lexed, Lexer, Within};
 use crate::model::{ArgStore, ArgValue, Nanos, Shape, Strings, Sym};
 
-#[derive(Default, serde::Serialize, serde::Deserialize)]
+#[derive(Default)]
 pub struct Event {
     pub phase: Option<ArgValue>,
     pub category: Option<ArgValue>,
@@ -17,7 +17,6 @@ pub struct Event {
     pub duration: Option<Nanos>,
     /// `None` with no arguments.
     pub shape: Option<Shape>,
-    #[serde(skip)]
     pub values: Vec<ArgValue>,
 }
 
@@ -37,7 +36,7 @@ fn ends_value(byte: Option<&u8>) -> bool {
 
 impl Scanner {
     /// The lexer is at the event's opening brace.
-    #[inline]
+    #[inline(always)]
     pub fn event(
         &mut self,
         lexer: &mut Lexer<'_>,
