@@ -62,7 +62,7 @@ fn a_module_uses_only_those_before_it() {
 /// A module of `analysis` uses only those before it, so there are no cycles. Each line is a tier.
 const ANALYSES: &str = "
     statistics intervals pattern
-    names classes links operators work relink align layer_frames loops repair
+    names classes links operators autograd work relink align layer_frames loops repair
     steps step_spans window
     dependencies path step_times training what_if
     layers gpu host health verdict roofline scenario ranks compare latency memory summary

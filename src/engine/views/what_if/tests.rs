@@ -176,3 +176,15 @@ fn a_free_layer_gains_its_share_of_a_step() {
     // The sample's layers have 205.3 microseconds of kernels on their longer branch, within 3%.
     assert!((gain / 205_300.0 - 1.0).abs() < 0.03, "{gain}");
 }
+
+#[test]
+fn an_earlier_scenario_leaves_nothing_in_the_next() {
+    let (lone, moved) = (("scale-class", "gemm=0.5"), ("scale-class", "gemm=0.2"));
+    let [other, other_moved] = ["attention=0.5", "attention=0.1"].map(|value| ("scale-class", value));
+    let mut used = decode();
+    for options in [&[][..], &[lone], &[moved], &[moved, other], &[moved, other_moved], &[other_moved]] {
+        let [after_others, first] =
+            [&mut used, &mut decode()].map(|engine| ask(engine, "what-if", options).unwrap().page);
+        assert!(after_others == first, "{options:?}");
+    }
+}
