@@ -1,10 +1,8 @@
 //! Host events that are named like a model's layers: numbered ranges, and frames of PyTorch modules.
 
-use std::iter::successors;
-
 use regex::Regex;
 
-use super::operators::Enclosing;
+use super::operators::{Enclosing, outwards};
 use super::{Derived, Run};
 use crate::model::{HostEvent, HostId, HostKind, Id, Map, Set, Sym, Trace};
 
@@ -51,7 +49,7 @@ struct Models<'a> {
 
 impl<'a> Models<'a> {
     fn of(&mut self, trace: &'a Trace, layer: &HostEvent, class: &'a str) -> Model {
-        let outward = successors(layer.parent, |&inner| trace[inner].parent).take(MAX_FRAMES_OUT);
+        let outward = outwards(trace, layer.parent).take(MAX_FRAMES_OUT);
         let owners: Vec<&str> = outward.filter_map(|outer| module_class(&trace[trace[outer].name])).collect();
         let known = self.by_class.get(class).or(self.by_owners.get(&owners));
         let model = known.copied().unwrap_or(Model(self.by_class.len()));

@@ -30,7 +30,7 @@ fn sources(trace: &Trace, op: OpId) -> impl Iterator<Item = HostId> + use<> {
 }
 
 /// `event` and the events around it, innermost first.
-fn outwards(trace: &Trace, event: Option<HostId>) -> impl Iterator<Item = HostId> + '_ {
+pub fn outwards(trace: &Trace, event: Option<HostId>) -> impl Iterator<Item = HostId> + '_ {
     successors(event, |&inner| trace[inner].parent)
 }
 
