@@ -17,14 +17,22 @@ const MAX_FRAMES_OUT: usize = 200;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Label {
-    Number(u32),
+    Number(u32, Model),
     /// A module's frame, whose own number counts only modules of its class.
     Module(Sym, Model),
 }
 
-/// One of the models that a step runs, such as a vision tower or a text encoder. Layers are of one
-/// model if they are of one class, or lie in modules of the same classes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+impl Label {
+    pub fn model(self) -> Model {
+        let (Self::Number(_, model) | Self::Module(_, model)) = self;
+        model
+    }
+}
+
+/// One of the models that a step runs, such as a vision tower or a text encoder. Frames are of one
+/// model if they are of one class, or lie in modules of the same classes. Ranges are if they have one
+/// path, such as `visual.blocks.`, or none.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Model(usize);
 
 pub struct Frames {
@@ -45,14 +53,26 @@ fn is_layer_class(class: &str) -> bool {
 struct Models<'a> {
     by_class: Map<&'a str, Model>,
     by_owners: Map<Vec<&'a str>, Model>,
+    by_path: Map<&'a str, Model>,
 }
 
 impl<'a> Models<'a> {
-    fn of(&mut self, trace: &'a Trace, layer: &HostEvent, class: &'a str) -> Model {
+    fn unused(&self) -> Model {
+        Model(self.by_class.len() + self.by_path.len())
+    }
+
+    /// `before` is a range's name up to its number.
+    fn of_range(&mut self, before: &'a str) -> Model {
+        let path = before.rsplit(|letter: char| !letter.is_alphanumeric() && !"._".contains(letter)).next();
+        let unused = self.unused();
+        *self.by_path.entry(path.filter(|path| path.ends_with('.')).unwrap_or_default()).or_insert(unused)
+    }
+
+    fn of_frame(&mut self, trace: &'a Trace, layer: &HostEvent, class: &'a str) -> Model {
         let outward = outwards(trace, layer.parent).take(MAX_FRAMES_OUT);
         let owners: Vec<&str> = outward.filter_map(|outer| module_class(&trace[trace[outer].name])).collect();
         let known = self.by_class.get(class).or(self.by_owners.get(&owners));
-        let model = known.copied().unwrap_or(Model(self.by_class.len()));
+        let model = known.copied().unwrap_or(self.unused());
         self.by_class.insert(class, model);
         self.by_owners.insert(owners, model);
         model
@@ -71,11 +91,14 @@ impl Derived for Frames {
                 continue;
             }
             let name = &trace[event.name];
-            let number = || numbered.as_ref()?.captures(name)?.get(1)?.as_str().parse().ok();
+            let number = || {
+                let digits = numbered.as_ref()?.captures(name)?.get(1)?;
+                Some((&name[..digits.start()], digits.as_str().parse().ok()?))
+            };
             if let Some(class) = module_class(name).filter(|class| is_layer_class(class)) {
-                labels.insert(event.name, Label::Module(event.name, models.of(trace, event, class)));
-            } else if let Some(number) = (event.kind() == HostKind::Range).then(number).flatten() {
-                labels.insert(event.name, Label::Number(number));
+                labels.insert(event.name, Label::Module(event.name, models.of_frame(trace, event, class)));
+            } else if let Some((before, number)) = (event.kind() == HostKind::Range).then(number).flatten() {
+                labels.insert(event.name, Label::Number(number, models.of_range(before)));
             }
         }
         let nearest = match labels.is_empty() {

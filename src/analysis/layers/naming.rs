@@ -13,7 +13,7 @@ use super::{Layers, Layout, Method, Pass, by_sequence};
 use crate::analysis::Run;
 use crate::analysis::align::{Key, Keys, Match, align};
 use crate::analysis::classes::{Class, Classes, by_name};
-use crate::analysis::layer_frames::{Frames, Label};
+use crate::analysis::layer_frames::{Frames, Label, Model};
 use crate::analysis::links::Links;
 use crate::analysis::operators::{operators_around, source_of};
 use crate::analysis::work::LentCall;
@@ -309,8 +309,10 @@ impl<'a> Naming<'a> {
 
     /// The step's layers, if the other trace recorded its own.
     pub fn layout(&self) -> Option<Layout> {
-        let label = |found: &Option<(SourceLaunch<'_>, _)>| Some(Label::Number(found.as_ref()?.0.layer?));
-        recorded::layout(&self.matches.iter().map(label).collect::<Vec<_>>(), Method::Carried, &|_| 1)
+        let label = |found: &Option<(SourceLaunch<'_>, _)>| {
+            Some(Label::Number(found.as_ref()?.0.layer?, Model::default()))
+        };
+        recorded::layout(&self.matches.iter().map(label).collect::<Vec<_>>(), Method::Carried)
     }
 }
 

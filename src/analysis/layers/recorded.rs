@@ -25,8 +25,8 @@ fn labelled(
     frames.levels().find_map(|level| {
         let labels = events.iter().map(|&event| frames.label_at(trace, event?, level));
         let labels = of_heaviest_model(labels.collect(), weight);
-        let is_ranges = matches!(labels.iter().flatten().next()?, Label::Number(_));
-        let layout = layout(&labels, if is_ranges { Method::Ranges } else { Method::Modules }, weight)?;
+        let is_ranges = matches!(labels.iter().flatten().next()?, Label::Number(..));
+        let layout = layout(&labels, if is_ranges { Method::Ranges } else { Method::Modules })?;
         Some(Labelled { layout, level, labels })
     })
 }
@@ -86,11 +86,10 @@ fn backward_stretches(
 
 /// `labels` without those of the step's lesser models.
 fn of_heaviest_model(mut labels: Vec<Option<Label>>, weight: &dyn Fn(usize) -> i64) -> Vec<Option<Label>> {
-    let model_of = |label: Label| if let Label::Module(_, model) = label { Some(model) } else { None };
-    let models = grouped(labels.iter().enumerate().filter_map(|(at, label)| Some((model_of((*label)?), at))));
+    let models = grouped(labels.iter().enumerate().filter_map(|(at, label)| Some(((*label)?.model(), at))));
     let heaviest = models.iter().max_by_key(|(_, own)| own.iter().map(|&at| weight(at)).sum::<i64>());
-    let heaviest = heaviest.and_then(|(model, _)| *model);
-    labels.iter_mut().for_each(|label| *label = label.filter(|&label| model_of(label) == heaviest));
+    let heaviest = heaviest.map(|(model, _)| *model);
+    labels.iter_mut().for_each(|label| *label = label.filter(|&label| Some(label.model()) == heaviest));
     labels
 }
 
@@ -98,7 +97,7 @@ fn of_heaviest_model(mut labels: Vec<Option<Label>>, weight: &dyn Fn(usize) -> i
 fn labelled_stretches(labels: &[Option<Label>]) -> Vec<(Stretch, usize)> {
     let (mut numbers, mut stretches): (Map<Label, u32>, Vec<(Stretch, usize)>) = Default::default();
     for (position, label) in labels.iter().enumerate().filter_map(|(at, label)| Some((at, (*label)?))) {
-        let next = if let Label::Number(number) = label { number } else { numbers.len() as u32 };
+        let next = if let Label::Number(number, _) = label { number } else { numbers.len() as u32 };
         let layer = *numbers.entry(label).or_insert(next);
         match stretches.last_mut() {
             Some((last, labelled))
@@ -115,15 +114,10 @@ fn labelled_stretches(labels: &[Option<Label>]) -> Vec<(Stretch, usize)> {
 
 /// The layers that `labels` give a step's operations, unless they cover too little to be the model's:
 /// hooks around a layer do, and so do the eager parts of a model that otherwise replays graphs.
-/// Of passes through different numbers of layers, those that weigh the most are the model's.
-pub fn layout(labels: &[Option<Label>], method: Method, weight: &dyn Fn(usize) -> i64) -> Option<Layout> {
+pub fn layout(labels: &[Option<Label>], method: Method) -> Option<Layout> {
     let stretches = labelled_stretches(labels);
     let rising = || stretches.chunk_by(|(before, _), (after, _)| before.layer < after.layer);
-    let weights = rising().filter(|pass| pass.len() >= 2).map(|pass| {
-        (pass.len(), pass.iter().flat_map(|(own, _)| own.positions.clone()).map(weight).sum::<i64>())
-    });
-    let (count, _) =
-        grouped(weights).into_iter().max_by_key(|(count, own)| (own.iter().sum::<i64>(), *count))?;
+    let count = rising().map(<[_]>::len).max().filter(|&count| count >= 2)?;
     let mut kept: Vec<Stretch> = Vec::new();
     for pass in rising().filter(|pass| pass.len() == count) {
         let labelled: usize = pass.iter().map(|(_, labelled)| labelled).sum();

@@ -135,11 +135,14 @@ impl Piece {
 }
 
 /// Whether `kernels` are parts of two turns and much else that none of `others` runs, with matrix products
-/// but no attention or experts. That is a head, where the kinds of layer on its two sides differ.
+/// but no attention or experts. That is a head, even where the kinds of layer on its two sides differ.
 fn has_foreign_head<'a>(kernels: &[Kernel], others: impl Iterator<Item = &'a Piece> + Clone) -> bool {
     let lengths = others.clone().map(Piece::length);
     let Some((shortest, longest)) = lengths.clone().min().zip(lengths.max()) else { return false };
-    if kernels.len() < longest + MIN_HEAD {
+    // A layer of a rare kind has its own kernels in place of attention, and a head has them beside it.
+    let lacks_attention =
+        others.clone().all(|other| other.attentions > 0) && attention_sites(kernels).is_empty();
+    if kernels.len() < longest + MIN_HEAD || lacks_attention {
         return false;
     }
     let foreign = kernels.iter().filter(|kernel| !others.clone().any(|other| other.has_name(kernel.name)));

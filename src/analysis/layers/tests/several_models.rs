@@ -47,6 +47,28 @@ fn of_several_recorded_models_the_one_that_takes_longest_counts() {
 }
 
 #[test]
+fn drafts_that_leave_the_model_early_do_not_shorten_it() {
+    for (category, name) in
+        [("python_function", "nn.Module: DecoderLayer_"), ("user_annotation", "model.layers.")]
+    {
+        let layout = in_one_step(|model| {
+            for depth in [8, 8, 8, 8, 8, 8, 32] {
+                stack(model, depth, 10.0, |index| (category, format!("{name}{index}")));
+                model.kernels(AFTER, |_, _| 10.0);
+            }
+        });
+        assert_eq!(layout.numbers.len(), 32, "{name}");
+    }
+}
+
+#[test]
+fn a_rare_layer_with_an_unknown_mixer_is_no_head() {
+    let mixer = "rms_norm gemm_in shift split gemm_dt mix gate gemm_mix ";
+    let layers = each(40, |layer| [if layer % 10 == 5 { mixer } else { ATTENTION }, DENSE]);
+    assert_eq!(found(&model(&layers.concat())).numbers.len(), 40);
+}
+
+#[test]
 fn layers_of_two_classes_in_one_module_are_one_model() {
     let layout =
         in_one_step(|model| modules(model, "Flux", &[("DoubleBlock", 3, 20.0), ("SingleBlock", 6, 9.0)]));
